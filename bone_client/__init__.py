@@ -3,6 +3,7 @@
 from bone_client._client import Client
 from bone_client._errors import ClientError, RowsRejected
 from bone_client._types import (
+    CalendarEvent,
     Event,
     Exclusion,
     Forecast,
@@ -16,6 +17,7 @@ from bone_client._types import (
 )
 
 __all__ = [
+    "CalendarEvent",
     "Client",
     "ClientError",
     "Event",

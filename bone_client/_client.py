@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from time import sleep
 from typing import Any, Self
 from urllib.parse import quote
@@ -12,6 +12,7 @@ import orjson
 
 from bone_client._errors import ClientError, RowsRejected
 from bone_client._types import (
+    CalendarEvent,
     Event,
     Exclusion,
     Forecast,
@@ -71,17 +72,15 @@ class Client:
         self,
         series: str = "default",
         *,
-        horizon: str = "1h",
+        horizon: str | None = None,
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
         weather: Iterable[Weather] = (),
+        day: date | str | None = None,
+        explain: bool = False,
     ) -> Forecast:
-        """Every step from the last reading to the horizon."""
-        body = {
-            "series": series,
-            "horizon": horizon,
-            "quantiles": [*quantiles],
-            "weather": [*weather],
-        }
+        """Every step from the last reading to the horizon, by default an hour; or of a `day`."""
+        body = _given(series=series, horizon=horizon, day=day, explain=explain or None)
+        body |= {"quantiles": [*quantiles], "weather": [*weather]}
         return Forecast.model_validate(self._request("POST", "/forecast", body))
 
     def configure(
@@ -142,6 +141,38 @@ class Client:
         """Undo `exclude`. Returns all that is still excluded."""
         path = f"{_path(series)}/exclusions"
         return _exclusions(self._request("DELETE", path, start=start, end=end))
+
+    def calendar(self, series: str) -> list[CalendarEvent]:
+        return _calendar(self._request("GET", f"{_path(series)}/calendar"))
+
+    def add_to_calendar(
+        self, series: str, start: _Stamp, end: _Stamp, name: str, *, factor: float | None = None
+    ) -> list[CalendarEvent]:
+        """Tell of an event, past or future. Returns the whole calendar."""
+        body = _given(start=start, end=end, name=name, factor=factor)
+        return _calendar(self._request("POST", f"{_path(series)}/calendar", body))
+
+    def remove_from_calendar(
+        self,
+        series: str,
+        start: _Stamp | None = None,
+        end: _Stamp | None = None,
+        name: str | None = None,
+    ) -> list[CalendarEvent]:
+        """Clear an interval, of all events or of those with a name. Returns what is left."""
+        path = f"{_path(series)}/calendar"
+        return _calendar(self._request("DELETE", path, start=start, end=end, name=name))
+
+    def weather(self, series: str) -> list[Weather]:
+        """The stored weather forecast, for the steps after the last reading."""
+        return [
+            {"timestamp": datetime.fromisoformat(row["timestamp"]), "features": row["features"]}
+            for row in self._request("GET", f"{_path(series)}/weather")["weather"]
+        ]
+
+    def set_weather(self, series: str, weather: Iterable[Weather]) -> None:
+        """Replace the stored weather forecast. The service learns its errors as readings come."""
+        self._request("PUT", f"{_path(series)}/weather", {"weather": [*weather]})
 
     def _pages(self, path: str, field: str, cursor: str, **query: _Stamp | None) -> Iterator[Any]:
         while True:
@@ -209,6 +240,10 @@ def _plain(value: Any) -> object:
 
 def _exclusions(reply: Any) -> list[Exclusion]:
     return [Exclusion.model_validate(exclusion) for exclusion in reply["exclusions"]]
+
+
+def _calendar(reply: Any) -> list[CalendarEvent]:
+    return [CalendarEvent.model_validate(event) for event in reply["calendar"]]
 
 
 def _parsed(response: httpx.Response) -> Any:

@@ -45,11 +45,12 @@ class Receipt(_Reply):
 
 
 class Point(_Reply):
-    """`load` is the median."""
+    """`load` is the median. `parts` add up to it, if they were asked for."""
 
     timestamp: datetime
     load: float
     quantiles: dict[float, float]
+    parts: dict[str, float] | None = None
 
 
 class Forecast(_Reply):
@@ -77,6 +78,7 @@ class SeriesInfo(_Reply):
     agent: str | dict[str, Any] | None = None
     sensitivity: float | None = None
     features: list[str] | None = None
+    warnings: list[str] = []
 
 
 class PastReading(_Reply):
@@ -101,6 +103,13 @@ class Event(_Reply):
     detected: datetime
     size: float | None
     probability: float | None
+
+
+class CalendarEvent(_Reply):
+    start: datetime
+    end: datetime
+    name: str
+    factor: float | None
 
 
 class Exclusion(_Reply):

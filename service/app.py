@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from service import demo, web
-from service.api import forecasts, health, history, replies, series, updates
+from service.api import calendar, forecasts, health, history, replies, series, updates
 from service.api.gate import Gate
 from service.api.schemas import Problem
 from service.engine.engine import Engine
@@ -53,7 +53,7 @@ def create_app(settings: Settings) -> ASGIApp:
         exception_handlers=dict.fromkeys(_REFUSED, refuse),
         responses={"default": {"description": "A problem", "content": {replies.PROBLEM: problem}}},
     )
-    for routes in (updates, forecasts, series, history, health, web):
+    for routes in (updates, forecasts, series, calendar, history, health, web):
         app.include_router(routes.router)
     if settings.api_key:
         schema = app.openapi()

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, WithJsonSchema
 
 from bone_core.forecasting import MAX_HORIZON, MAX_LOAD, Forecaster
-from service.times import Duration
+from service.times import Duration, format_duration
 
 MAX_FEATURES = 32
 _SERIES = re.compile(r"\w[\w .:@+()-]{0,127}(?<! )")
@@ -34,8 +34,12 @@ def _accepted_as(field: str) -> AfterValidator:
 
 def _within_horizon(seconds: int) -> int:
     if seconds > MAX_HORIZON:
-        raise ValueError(f"the longest horizon is {MAX_HORIZON // 3600}h")
+        raise ValueError(f"the longest horizon is {format_duration(MAX_HORIZON)}")
     return seconds
+
+
+def _holiday_in_any_case(name: str) -> str:
+    return "holiday" if name.lower() == "holiday" else name
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
@@ -57,6 +61,11 @@ SeriesId = Annotated[
 ]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_LOAD, le=MAX_LOAD)]
 FeatureName = Annotated[str, Field(pattern=r"^\w[\w .-]*$", max_length=100)]
+EventName = Annotated[
+    str,
+    Field(pattern=r"^\w([\w .'-]*[\w.])?$", max_length=64),
+    AfterValidator(_holiday_in_any_case),
+]
 Features = Annotated[dict[FeatureName, Number | None], Field(max_length=MAX_FEATURES)]
 Step = Annotated[Duration, _accepted_as("step")]
 Horizon = Annotated[Duration, AfterValidator(_within_horizon)]

@@ -2,18 +2,22 @@
 
 import re
 import time
-from datetime import datetime, timedelta
-from typing import Annotated
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, PlainValidator, TypeAdapter, ValidationError, WithJsonSchema
 
 HOUR = 3600
 DAY = 24 * HOUR
 _UNITS = {"d": DAY, "h": HOUR, "min": 60, "s": 1}
+_LAST_YEAR = 9000
 _ISO_DURATION = TypeAdapter(timedelta)
 
 Instant = float | datetime
 """Seconds since 1970, or a wall-clock time that awaits its series' time zone."""
+Day = date | Literal["today", "tomorrow"]
+"""A calendar day in a series' time zone."""
 
 
 def parse_duration(text: object) -> int:
@@ -42,9 +46,19 @@ def parse_stamp(text: object) -> Instant:
         stamp = datetime.fromisoformat(text.upper() if isinstance(text, str) else "")
     except ValueError:
         raise ValueError("expected an RFC 3339 stamp such as 2025-03-07T10:00:00Z") from None
-    if not 1969 <= stamp.year <= 9000:
+    if not 1969 <= stamp.year <= _LAST_YEAR:
         raise ValueError("the year is out of range; stamps start in 1970")
     return stamp.timestamp() if stamp.tzinfo else stamp
+
+
+def parse_day(text: object) -> Day:
+    word = text.lower() if isinstance(text, str) else ""
+    if word in ("today", "tomorrow"):
+        return "today" if word == "today" else "tomorrow"
+    with suppress(ValueError):
+        if 1970 <= (day := date.fromisoformat(word)).year <= _LAST_YEAR:
+            return day
+    raise ValueError("expected today, tomorrow or a date such as 2025-03-08")
 
 
 def format_stamp(seconds: float) -> str:
@@ -55,6 +69,11 @@ Duration = Annotated[
     int,
     BeforeValidator(parse_duration),
     WithJsonSchema({"type": "string", "examples": ["1h", "15min", "PT30M"]}),
+]
+CalendarDay = Annotated[
+    Day,
+    PlainValidator(parse_day),
+    WithJsonSchema({"type": "string", "examples": ["tomorrow", "2025-03-08"]}),
 ]
 Stamp = Annotated[
     Instant,

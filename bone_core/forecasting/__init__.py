@@ -1,20 +1,24 @@
 """The load forecaster: readings in, quantiles and change events out. NumPy on both sides.
 
-It is built from this library's agents, and learns from its first reading.
+It is built from this library's agents, and learns from its first reading. The names listed here
+are its interface; its modules are internal. `model.Model.learn` is the place to start reading.
 """
 
-from bone_core.forecasting._fleet import learn_together, warm_up
-from bone_core.forecasting._forecaster import Forecaster, State, backtest, design
-from bone_core.forecasting._grid import MAX_HORIZON, STEPS
-from bone_core.forecasting._readings import MAX_LOAD, Reading, Readings
-from bone_core.forecasting._results import LEVELS, Event, Forecast, Result, Trace
-from bone_core.forecasting._simulation import simulate
+from bone_core.forecasting.backtesting import backtest, backtest_bids, design, reforecast
+from bone_core.forecasting.fleet import learn_together, warm_up
+from bone_core.forecasting.forecaster import Forecaster, State
+from bone_core.forecasting.readings import MAX_LOAD, Reading, Readings
+from bone_core.forecasting.results import LEVELS, Event, Forecast, Result, Trace
+from bone_core.forecasting.simulation import simulate
+from bone_core.forecasting.timeline.events import CalendarEvent
+from bone_core.forecasting.timeline.grid import MAX_HORIZON, STEPS
 
 __all__ = [
     "LEVELS",
     "MAX_HORIZON",
     "MAX_LOAD",
     "STEPS",
+    "CalendarEvent",
     "Event",
     "Forecast",
     "Forecaster",
@@ -24,8 +28,10 @@ __all__ = [
     "State",
     "Trace",
     "backtest",
+    "backtest_bids",
     "design",
     "learn_together",
+    "reforecast",
     "simulate",
     "warm_up",
 ]

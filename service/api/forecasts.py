@@ -10,22 +10,26 @@ from pydantic import ValidationError
 
 from service.api import replies
 from service.api.schemas import ForecastReply, ForecastRequest
-from service.engine import queries
+from service.engine import forecasts
 from service.errors import Invalid
 from service.fields import explain
 from service.times import format_stamp
 
 router = APIRouter(tags=["forecasts"])
 
+_DEFAULTS = {"series": "default", "horizon": "1h", "quantiles": "0.05,0.5,0.95", "explain": "false"}
 _PARAMETERS = [
-    {"name": name, "in": "query", "schema": {"type": "string", "default": default}}
-    for name, default in [("series", "default"), ("horizon", "1h"), ("quantiles", "0.05,0.5,0.95")]
+    *(
+        {"name": n, "in": "query", "schema": {"type": "string", "default": d}}
+        for n, d in _DEFAULTS.items()
+    ),
+    {"name": "day", "in": "query", "schema": {"type": "string", "examples": ["tomorrow"]}},
 ]
 
 
 @router.get("/forecast", response_model=ForecastReply, openapi_extra={"parameters": _PARAMETERS})
 async def get_forecast(request: Request) -> Response:
-    """Every step from the last reading to the horizon. `load` is the median."""
+    """Every step from the last reading to the horizon, or of a day. `load` is the median."""
     return await forecast_with_weather(request, _parse_query(request.scope["query_string"]))
 
 
@@ -34,7 +38,10 @@ async def forecast_with_weather(request: Request, asked: ForecastRequest) -> Res
     """The same, with weather for the coming steps. It is laid over any that is stored."""
     weather = [(row.timestamp, row.features) for row in asked.weather]
     engine = replies.engine_of(request)
-    head, forecast = await queries.forecast(engine, asked.series, asked.horizon, weather)
+    span = asked.day or asked.horizon
+    head, forecast, parts = await forecasts.forecast(
+        engine, asked.series, span, weather, asked.explain
+    )
     labels = [str(level) for level in asked.quantiles]
     values = forecast.quantiles((0.5, *asked.quantiles)).tolist()
     points = [
@@ -45,6 +52,8 @@ async def forecast_with_weather(request: Request, asked: ForecastRequest) -> Res
         }
         for at, (median, *quantiles) in zip(forecast.times.tolist(), values, strict=True)
     ]
+    for row, point in enumerate(points if parts else ()):
+        point["parts"] = {name: part.item(row) for name, part in parts.items()}
     return replies.json(
         {
             "series": asked.series,

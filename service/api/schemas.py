@@ -1,15 +1,25 @@
 """The bodies of requests, which are validated, and of replies, which document the API."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, Strict, with_config
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    Strict,
+    model_validator,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from service.agents import AgentSpec
-from service.engine.edits import MAX_WEATHER_ROWS
+from service.engine.weather import MAX_ROWS as MAX_WEATHER_ROWS
 from service.fields import (
     MAX_FEATURES,
     Country,
+    EventName,
     FeatureName,
     Features,
     Horizon,
@@ -19,7 +29,7 @@ from service.fields import (
     Step,
     Timezone,
 )
-from service.times import HOUR, Stamp
+from service.times import HOUR, CalendarDay, Stamp
 
 _WEATHER: JsonValue = [{"timestamp": "2025-03-07T11:00:00Z", "features": {"temperature": 5.5}}]
 OBSERVATION = {
@@ -64,6 +74,14 @@ class ForecastRequest(BaseModel):
     horizon: Horizon = Field(default_factory=lambda: HOUR, description="1h by default.")
     quantiles: tuple[Level, ...] = Field((0.05, 0.5, 0.95), max_length=99)
     weather: list[WeatherRow] = Field([], max_length=MAX_WEATHER_ROWS)
+    day: CalendarDay | None = Field(None, description="A local day, in place of `horizon`.")
+    explain: bool = Field(False, description="Give each point its `parts`.")
+
+    @model_validator(mode="after")
+    def _one_span(self) -> Self:
+        if self.day and "horizon" in self.model_fields_set:
+            raise ValueError("give either day or horizon, not both")
+        return self
 
 
 class SeriesSettings(BaseModel):
@@ -97,6 +115,19 @@ class NewExclusion(BaseModel):
     reason: str = Field("", max_length=200)
 
 
+class NewCalendarEvent(BaseModel):
+    model_config = _example(
+        {"start": "2025-03-08T00:00:00Z", "end": "2025-03-10T00:00:00Z", "name": "shutdown"}
+    )
+
+    start: Stamp
+    end: Stamp
+    name: EventName = Field(
+        description="Events of one name share an effect. `holiday` is a day off."
+    )
+    factor: Number | None = Field(None, description="Times the load, until the effect is learnt.")
+
+
 class Problem(TypedDict):
     type: str
     title: str
@@ -128,6 +159,7 @@ class Point(TypedDict):
     timestamp: str
     load: float
     quantiles: dict[str, float]
+    parts: NotRequired[dict[str, float]]
 
 
 class ForecastReply(Progress):
@@ -167,6 +199,7 @@ class SeriesDetail(SeriesEntry):
     coverage: float | None
     expected_runlength: float | None
     runlengths: list[Runlength]
+    warnings: list[str]
 
 
 class PastReading(TypedDict):
@@ -198,6 +231,18 @@ class Event(TypedDict):
 class Events(TypedDict):
     series: str
     events: list[Event]
+
+
+class CalendarEvent(TypedDict):
+    start: str
+    end: str
+    name: str
+    factor: float | None
+
+
+class Calendar(TypedDict):
+    series: str
+    calendar: list[CalendarEvent]
 
 
 class Exclusion(TypedDict):

@@ -10,6 +10,7 @@ from service.api import replies, schemas
 from service.engine import edits, queries
 from service.engine.engine import Engine
 from service.engine.head import Exclusion, Head, Summary
+from service.engine.weather import Features
 from service.errors import NotFound
 from service.fields import SeriesId
 from service.times import Stamp, format_duration, format_stamp
@@ -134,6 +135,7 @@ async def _detail(engine: Engine, series: str) -> dict[str, Any]:
         "coverage": head.summary.coverage,
         "expected_runlength": head.summary.expected_runlength,
         "runlengths": [{"steps": steps, "weight": weight} for steps, weight in runlengths],
+        "warnings": head.forecaster.hints,
     }
 
 
@@ -145,6 +147,6 @@ def _exclusions(series: str, excluded: Sequence[Exclusion]) -> Response:
     return replies.json({"series": series, "exclusions": intervals})
 
 
-def _weather(weather: Mapping[int, edits.Features]) -> Response:
+def _weather(weather: Mapping[int, Features]) -> Response:
     rows = [{"timestamp": format_stamp(at), "features": row} for at, row in weather.items()]
     return replies.json({"weather": rows})

@@ -4,6 +4,7 @@ import typer
 
 from service.cli.backtest import backtest
 from service.cli.files import inspect
+from service.cli.forecast import forecast
 from service.cli.importing import import_
 from service.cli.serving import export, restore, serve
 from service.cli.tune import tune
@@ -17,6 +18,7 @@ app = typer.Typer(
 app.command()(serve)
 app.command()(inspect)
 app.command()(backtest)
+app.command()(forecast)
 app.command()(tune)
 app.command("import")(import_)
 app.command()(export)

@@ -1,35 +1,72 @@
 """`bone backtest`: a file replayed through the serving code."""
 
+from datetime import datetime, time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
 import typer
 
+from service.cli import modelling
 from service.cli.files import check_outputs, describe, rows
 from service.cli.reading import Config, LoadFile, only_series, reads_file
 from service.errors import Invalid
 from service.files import Series
-from service.times import format_duration, parse_duration
+from service.files.columns import listed
+from service.times import DAY, HOUR, format_duration
 
 if TYPE_CHECKING:
-    from bone_core.forecasting import Trace
+    from bone_core.forecasting import Forecaster, Readings, Trace
     from service.report import Scores
 
 _FUTURE_WEATHER = (
-    "Future weather is used: each forecast knew the features of the step it was for, as if they "
+    "Future weather is used: each forecast knew the features up to the step it was for, as if they "
     "had been forecast perfectly."
 )
+
+
+class _Schedule(NamedTuple):
+    """When forecasts are made: a `horizon` ahead of each reading, or each day `at` a local time."""
+
+    horizon: int
+    at: time | None
+    delay: int
+
+    def __str__(self) -> str:
+        late = f", with data {format_duration(self.delay)} late" if self.delay else ""
+        if self.at is None:
+            return f"{format_duration(self.horizon)} ahead{late}"
+        return f"for all of tomorrow at {self.at:%H:%M}{late}"
+
+    def longest_lead(self, step: int) -> int:
+        """In whole steps; for a bid in whole days, which is what the naive forecasts need."""
+        if self.at is None:
+            return self.horizon + -(-self.delay // step) * step
+        return -(-(2 * DAY - HOUR * self.at.hour - 60 * self.at.minute + self.delay) // DAY) * DAY
+
+    def run(self, forecaster: "Forecaster", readings: "Readings", foresee: bool) -> "Trace":
+        from bone_core.forecasting import backtest, backtest_bids
+
+        if self.at is None:
+            return backtest(forecaster, readings, self.longest_lead(forecaster.step), foresee)
+        return backtest_bids(forecaster, readings, self.at, self.delay, foresee)
 
 
 @reads_file
 def backtest(
     file: LoadFile,
-    horizon: Annotated[str, typer.Option(help="How far ahead to forecast, up to 48h.")] = "1h",
-    agent: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The agent, such as rl-oupr.")
+    horizon: Annotated[
+        str | None, typer.Option(help="How far ahead to forecast, up to 8d.", show_default="1h")
     ] = None,
+    issue_at: Annotated[
+        str | None,
+        typer.Option(metavar="HH:MM", help="Instead, forecast all of tomorrow at this local time."),
+    ] = None,
+    data_delay: Annotated[
+        str | None, typer.Option(help="How much older the newest reading is at each forecast.")
+    ] = None,
+    agent: modelling.Agent = None,
     out: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Write each reading with its forecast.")
     ] = None,
@@ -37,77 +74,86 @@ def backtest(
         Path | None, typer.Option(metavar="HTML", help="Write a report with charts.")
     ] = None,
     future_weather: Annotated[
-        bool,
-        typer.Option("--future-weather", help="Let each forecast know the coming step's features."),
+        bool, typer.Option("--future-weather", help="Let each forecast know the coming features.")
     ] = False,
+    weather_forecast: modelling.WeatherForecast = None,
     config: Config = None,
 ) -> None:
     """Forecast each reading of a file before learning it, and compare with naive forecasts."""
-    from bone_core import forecasting
+    from bone_core.forecasting import Readings
     from service.device import use_device
-    from service.report import render, score
+    from service.report import Run, render, score
     from service.settings import load
 
-    check_outputs(file, out, report)
+    check_outputs([file.path, weather_forecast], out, report)
     settings = load(config, agent=agent, timezone=file.options.timezone, country=file.country)
     table = file.read()
     if report:
         only_series(table, "--report")
-    lead = _lead(horizon, {series.step for series in table.series.values()})
+    schedule = _schedule(horizon, issue_at, data_delay, {s.step for s in table.series.values()})
+    weather = modelling.weather_of(weather_forecast, file, table)
+    foresee = future_weather or bool(weather)
     use_device(settings.device)
-    notes = [*table.notes, f"Agent: {settings.agent}."]
-    if future_weather:
+    forecasters = {n: modelling.forecaster_of(one, settings) for n, one in table.series.items()}
+    hints = dict.fromkeys(hint for one in forecasters.values() for hint in one.hints)
+    notes = [*table.notes, f"Agent: {settings.agent}.", *hints]
+    if weather_forecast:
+        others = "exactly" if future_weather else "not at all"
+        notes.append(
+            f"Each forecast knew the coming {listed(weather)} as {weather_forecast.name} has it, "
+            f"and any other feature {others}."
+        )
+    elif future_weather:
         notes.append(_FUTURE_WEATHER)
     typer.echo("\n".join(notes))
 
     frames = []
     for name, series in table.series.items():
-        forecaster = forecasting.Forecaster(
-            series.step,
-            settings.timezone or "UTC",
-            settings.country,
-            settings.agent.recipe(),
-            settings.sensitivity,
-            tuple(series.features),
-        )
-        readings = forecasting.Readings(series.times, series.loads, series.features)
-        trace = forecasting.backtest(forecaster, readings, lead, future_weather)
-        scores = score(series, trace, lead, forecaster.timezone)
-        typer.echo(f"\n{describe(name, series)}\n\n{_summary(scores, trace, lead)}")
+        forecaster, expected = forecasters[name], modelling.weather_at(weather, series.times)
+        if expected and future_weather:
+            expected = series.features | expected
+        readings = Readings(series.times, series.loads, series.features, expected)
+        trace = schedule.run(forecaster, readings, foresee)
+        scores = score(series, trace, schedule.longest_lead(series.step), forecaster.timezone)
+        typer.echo(f"\n{describe(name, series)}\n\n{_summary(scores, trace, schedule)}")
         if out:
             frames.append(_forecast_rows(name, series, trace))
         if report:
             if scores is None:
                 raise Invalid("--report needs readings that lie a horizon apart. Give more.")
             title = file.path.name if name == "default" else f"{name} in {file.path.name}"
-            page = render(title, series, forecaster, trace, scores, lead, notes)
-            report.write_text(page, "utf-8")
+            run = Run(forecaster, readings, foresee, str(schedule), trace)
+            report.write_text(render(title, run, scores, notes), "utf-8")
     if out:
         pd.concat(frames).to_csv(out, index=False)
 
 
-def _lead(horizon: str, steps: set[int]) -> int:
+def _schedule(horizon: str | None, at: str | None, delay: str | None, steps: set[int]) -> _Schedule:
     from bone_core.forecasting import MAX_HORIZON
 
+    if horizon and at:
+        raise Invalid("--issue-at forecasts all of tomorrow, so it takes no --horizon.")
     try:
-        seconds = parse_duration(horizon)
-    except ValueError as error:
-        raise Invalid(f"--horizon: {error}.") from None
-    if seconds > MAX_HORIZON:
-        raise Invalid(f"--horizon: the longest is {MAX_HORIZON // 3600}h.")
-    for step in steps:
-        if seconds % step:
-            raise Invalid(f"--horizon: it must be a multiple of the step, {format_duration(step)}.")
-    return seconds
+        clock = None if at is None else datetime.strptime(at, "%H:%M").time()
+    except ValueError:
+        raise Invalid("--issue-at: expected a local time such as 08:00.") from None
+    late = modelling.duration("--data-delay", delay) if delay and delay.strip("0hmind") else 0
+    schedule = _Schedule(modelling.horizon_of(horizon or "1h", steps), clock, late)
+    if max(map(schedule.longest_lead, steps)) > MAX_HORIZON:
+        raise Invalid(
+            f"--data-delay: forecasts go {format_duration(MAX_HORIZON)} past the newest reading, "
+            f"which is too short to forecast {schedule}."
+        )
+    return schedule
 
 
-def _summary(scores: "Scores | None", trace: "Trace", horizon: int) -> str:
+def _summary(scores: "Scores | None", trace: "Trace", schedule: _Schedule) -> str:
     if scores is None:
         return "  Nothing to score: no two readings lie a horizon apart."
     scope = "after the warm-up" if scores.warm else "while still warming up"
     changes = sum(event.kind == "regime_change" for event in trace.events)
     lines = [
-        f"{format_duration(horizon)} ahead, on {len(scores.rows):,} readings {scope}:",
+        f"Forecasts {schedule}, on {len(scores.rows):,} readings {scope}:",
         f"{'':36}{'mean error':>12}{'% of load':>11}",
         *(f"{n:36}{scores.mae(n):>12,.6g}{scores.percent(n):>11.2f}" for n in scores.ranking),
         "",

@@ -1,6 +1,6 @@
 """`bone inspect`, and how the commands write CSV and show a file's series."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,7 +24,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Say how a file is read, and what it holds."""
-    check_outputs(file, out)
+    check_outputs([file.path], out)
     table = file.read()
     typer.echo("\n".join(table.notes))
     for name, series in list(table.series.items())[:_SHOWN_SERIES]:
@@ -62,10 +62,10 @@ def stamps(times: NDArray[np.int64]) -> NDArray[np.str_]:
     return np.datetime_as_string(times.astype("datetime64[s]"), timezone="UTC")
 
 
-def check_outputs(file: LoadFile, *outputs: Path | None) -> None:
-    """Refuse before the work is done, and never write over the input."""
+def check_outputs(inputs: Sequence[Path | None], *outputs: Path | None) -> None:
+    """Refuse before the work is done, and never write over an input."""
     for path in filter(None, outputs):
-        if path.resolve() == file.path.resolve():
+        if path.resolve() in [source.resolve() for source in inputs if source]:
             raise FileError(f"Writing {path} would replace the file being read. Name another.")
         if not path.parent.is_dir():
             raise FileError(f"The folder {path.parent} does not exist. Create it first.")

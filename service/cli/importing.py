@@ -42,8 +42,11 @@ def import_(
         typer.echo(f"\n{describe(*next(iter(series.items())))}")
     try:
         with Client(url, api_key=api_key, timeout=_TIMEOUT) as client:
-            for name, one in series.items():
-                _prepare(client, name, one, file)
+            warnings = [
+                w for name, one in series.items() for w in _prepare(client, name, one, file)
+            ]
+            for warning in dict.fromkeys(warnings):
+                typer.echo(warning)
             counts, refusals = _send(client, series)
     except ClientError as error:
         remedy = " Set BONE_API_KEY, or give --api-key." if error.status == 401 else ""
@@ -54,8 +57,11 @@ def import_(
         raise BoneError("\n  ".join([f"Readings refused: {len(refusals):,}.", *refusals[:5]]))
 
 
-def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> None:
-    """Create the series. One that exists keeps every setting that no flag names."""
+def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> list[str]:
+    """Create the series, and give the service's warnings.
+
+    One that exists keeps every setting that no flag names.
+    """
     step = format_duration(series.step)
     try:
         known = client.series(name)
@@ -74,7 +80,8 @@ def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> None:
                 f"--step {known.step} --average to keep the series' step, --step {step} to "
                 "change it, or --as to import under another id."
             )
-    client.configure(name, step=step, timezone=file.options.timezone, country=file.country)
+    info = client.configure(name, step=step, timezone=file.options.timezone, country=file.country)
+    return info.warnings
 
 
 def _send(client: Client, series: Mapping[str, Series]) -> tuple[Counter[str], list[str]]:

@@ -29,14 +29,18 @@ class LoadFile:
     options: ReadOptions
     country: str | None
 
-    def read(self) -> Table:
+    def read(self, keep_unloaded: bool = False) -> Table:
         """Read it, and warn of every row that was refused."""
-        table = read(self.path.read_bytes(), self.options)
-        if table.rejected:
-            typer.secho(f"Rows refused: {len(table.rejected):,}.", err=True, fg="yellow")
-        for _, line, reason in table.rejected[:_SHOWN_REJECTIONS]:
-            typer.echo(f"  Line {line}: {reason}", err=True)
+        table = read(self.path.read_bytes(), self.options, keep_unloaded)
+        warn_of_rejections(table, "Rows")
         return table
+
+
+def warn_of_rejections(table: Table, rows: str) -> None:
+    if table.rejected:
+        typer.secho(f"{rows} refused: {len(table.rejected):,}.", err=True, fg="yellow")
+    for _, line, reason in table.rejected[:_SHOWN_REJECTIONS]:
+        typer.echo(f"  Line {line}: {reason}", err=True)
 
 
 def only_series(table: Table, needed_by: str) -> tuple[str, Series]:

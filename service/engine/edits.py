@@ -1,12 +1,12 @@
-"""Changes to a series other than readings: its settings, exclusions and weather forecasts."""
+"""Changes to a series other than readings: settings, exclusions, calendar and weather."""
 
-import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from service.engine import grid, log, replay
+from bone_core.forecasting import CalendarEvent, Forecaster
+from service.engine import grid, log, replay, weather
 from service.engine.engine import Engine
 from service.engine.head import Exclusion, Head
 from service.engine.record import Record
@@ -14,10 +14,10 @@ from service.errors import Incompatible, Invalid, TooLarge
 from service.times import DAY, Instant, format_duration, format_stamp
 
 MAX_EXCLUSIONS = 1000
-MAX_WEATHER_ROWS = 16 * 288
-_WEATHER_AHEAD = 16 * DAY
+MAX_CALENDAR_EVENTS = 1000
+_HOLIDAY_REACH = 2 * DAY  # a day off changes the whole of its day, and the day before
 
-Features = Mapping[str, float | None]
+Span = TypeVar("Span", Exclusion, CalendarEvent)
 
 
 async def configure(engine: Engine, series: str, changes: Mapping[str, Any], relearn: bool) -> bool:
@@ -28,11 +28,7 @@ async def configure(engine: Engine, series: str, changes: Mapping[str, Any], rel
         step, before = head.step, head.forecaster
         for name, value in changes.items():
             setattr(head, name, value)
-        try:
-            changed = head.forecaster != before
-        except ValueError as error:
-            raise Invalid(str(error)) from error
-        if (changed or relearn) and head.first is not None:
+        if (_checked(head) != before or relearn) and head.first is not None:
             if head.step != step:
                 await _change_step(record, step)
             replay.forget(record)
@@ -60,7 +56,7 @@ async def upgrade(engine: Engine, series: str) -> None:
     """Relearn a series whose model was written by a version with another layout."""
 
     async def edit(record: Record) -> None:
-        await engine.replay(record, log.END)
+        await engine.replay(record, grid.END)
         await engine.commit(record)
 
     await engine.change(series, edit)
@@ -73,9 +69,7 @@ async def exclude(
 
     async def edit(record: Record) -> list[Exclusion]:
         head = record.head
-        first, stop = (int(np.ceil(grid.resolve(head, stamp))) for stamp in (start, end))
-        if first >= stop:
-            raise Invalid("end: it must come after start, and is itself outside the interval.")
+        first, stop = _interval(head, start, end)
         if reason is not None and head.floor and first < head.floor:
             raise Incompatible(
                 f"start: readings before {format_stamp(head.floor)} have left the retention, and "
@@ -83,10 +77,8 @@ async def exclude(
             )
         table = await log.fetch(record, first, stop)
         before = log.learnable(head, table)
-        pieces = [old._replace(end=min(old.end, first)) for old in head.excluded]
-        pieces += [old._replace(start=max(old.start, stop)) for old in head.excluded]
-        pieces += [] if reason is None else [Exclusion(first, stop, reason)]
-        head.exclusions = [list(piece) for piece in sorted(pieces) if piece.start < piece.end]
+        added = [] if reason is None else [Exclusion(first, stop, reason)]
+        head.exclusions = list(map(list, sorted(_outside(head.excluded, first, stop) + added)))
         if len(head.exclusions) > MAX_EXCLUSIONS:
             raise TooLarge(f"A series holds at most {MAX_EXCLUSIONS} exclusions. Merge some.")
         affected = table[before != log.learnable(head, table), log.TIME]
@@ -98,33 +90,85 @@ async def exclude(
     return await engine.change(series, edit)
 
 
-async def set_weather(
-    engine: Engine, series: str, rows: Sequence[tuple[Instant, Features]]
-) -> dict[int, Features]:
-    """Replace the weather forecast that is stored with a series."""
+async def schedule(
+    engine: Engine, series: str, start: Instant, end: Instant, name: str, factor: float | None
+) -> list[CalendarEvent]:
+    """Add an event to the calendar, in place of any of its name at the time."""
 
-    async def edit(record: Record) -> dict[int, Features]:
-        weather = place_weather(record.head, rows)
-        record.put_list("weather", list(weather.items()))
-        record.head.weather_until = max(weather, default=0)
-        await engine.commit(record)
-        return weather
+    async def edit(record: Record) -> list[CalendarEvent]:
+        event = CalendarEvent(*_interval(record.head, start, end), name, factor)
+        others = _cleared(record.head, event.start, event.end, name)
+        return await _set_calendar(engine, record, [*others, event])
 
     return await engine.change(series, edit)
 
 
-def place_weather(head: Head, rows: Sequence[tuple[Instant, Features]]) -> dict[int, Features]:
-    """The rows that lie after the series' last reading, by their time on its grid."""
-    weather = {}
-    times = grid.place(head, [stamp for stamp, _ in rows], time.time() + _WEATHER_AHEAD)
-    for position, (at, (_, features)) in enumerate(zip(times, rows, strict=True)):
-        if isinstance(at, Invalid):
-            raise Invalid(f"weather.{position}.{at}")
-        if head.summary.last is not None and (unknown := features.keys() - head.model_features):
-            raise Invalid(
-                f"weather.{position}.features: the series has not learnt from {min(unknown)!r}. "
-                f"Its features are {head.model_features}; send others with its readings first."
-            )
-        if at > (head.summary.last or 0):
-            weather[at] = features
-    return dict(sorted(weather.items()))
+async def cancel(
+    engine: Engine, series: str, start: Instant | None, end: Instant | None, name: str | None
+) -> list[CalendarEvent]:
+    """Clear an interval of the calendar of all events, or of those with a name."""
+
+    async def edit(record: Record) -> list[CalendarEvent]:
+        events = _cleared(record.head, *_interval(record.head, start, end), name)
+        return await _set_calendar(engine, record, events)
+
+    return await engine.change(series, edit)
+
+
+def _cleared(head: Head, start: int, end: int, name: str | None) -> list[CalendarEvent]:
+    named = [event for event in head.known_events if name in (None, event.name)]
+    others = [event for event in head.known_events if name not in (None, event.name)]
+    return others + _outside(named, start, end)
+
+
+async def _set_calendar(
+    engine: Engine, record: Record, events: list[CalendarEvent]
+) -> list[CalendarEvent]:
+    head = record.head
+    if len(events) > MAX_CALENDAR_EVENTS:
+        raise TooLarge(f"A calendar holds at most {MAX_CALENDAR_EVENTS} events. Remove old ones.")
+    changed = set(events) ^ set(head.known_events)
+    head.calendar = [list(event) for event in sorted(events, key=lambda event: event[:3])]
+    _checked(head)
+    since = min((event.start for event in changed), default=grid.END) - _HOLIDAY_REACH
+    if head.summary.last is not None and since <= head.summary.last:
+        if since < head.floor:
+            replay.forget(record)
+        await engine.replay(record, since)
+    await engine.commit(record)
+    return head.known_events
+
+
+async def set_weather(
+    engine: Engine, series: str, rows: weather.Rows
+) -> dict[int, weather.Features]:
+    """Replace the weather forecast that is stored with a series."""
+
+    async def edit(record: Record) -> dict[int, weather.Features]:
+        placed = weather.place(record.head, rows)
+        await weather.replace(record, placed)
+        await engine.commit(record)
+        return placed
+
+    return await engine.change(series, edit)
+
+
+def _checked(head: Head) -> Forecaster:
+    try:
+        return head.forecaster
+    except ValueError as error:
+        raise Invalid(str(error)) from error
+
+
+def _interval(head: Head, start: Instant | None, end: Instant | None) -> tuple[int, int]:
+    first, stop = grid.interval(head, start, end)
+    if first >= stop:
+        raise Invalid("end: it must come after start, and is itself outside the interval.")
+    return first, stop
+
+
+def _outside(spans: Sequence[Span], start: int, end: int) -> list[Span]:
+    """What is left of some spans without an interval."""
+    pieces = [span._replace(end=min(span.end, start)) for span in spans]
+    pieces += [span._replace(start=max(span.start, end)) for span in spans]
+    return [piece for piece in pieces if piece.start < piece.end]

@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from math import ceil
 from zoneinfo import ZoneInfo
 
 from service.engine.head import Head
 from service.errors import Invalid
 from service.times import Instant, format_duration, format_stamp
+
+END = 2**40
+"""A time after every other."""
 
 _SNAP = 60
 
@@ -51,6 +55,14 @@ def resolve(head: Head, stamp: Instant, fold: int | None = None) -> float:
     raise Invalid(
         f"timestamp: {stamp.isoformat()} {fate} in {head.timezone}, because of a clock change. "
         "Send it with its offset."
+    )
+
+
+def interval(head: Head, start: Instant | None, end: Instant | None) -> tuple[int, int]:
+    """In whole seconds. None leaves a side open."""
+    return (
+        0 if start is None else ceil(resolve(head, start)),
+        END if end is None else ceil(resolve(head, end)),
     )
 
 

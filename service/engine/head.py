@@ -1,17 +1,15 @@
 """The head of a series: its settings and all that can be said of it without its model."""
 
-from dataclasses import dataclass, field, fields
-from functools import lru_cache
-from operator import itemgetter
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import MISSING, Field, dataclass, field, fields
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple, Self
 
 import orjson
 
-from bone_core.forecasting import Forecaster
+from bone_core.forecasting import CalendarEvent, Forecaster
 from service.agents import AgentSpec
-
-FORMAT = 1
-"""The version of the stored format. The model's own arrays are versioned by `Head.layout`."""
+from service.engine.migrations import FORMAT, Stored, migrated
 
 
 @dataclass
@@ -32,6 +30,10 @@ class Summary:
     coverage: float | None = None
     ahead: list[float] = field(default_factory=list)
     """The knots of the forecast for one hour after `last`."""
+
+    @classmethod
+    def decode(cls, stored: Stored) -> Self:
+        return cls(*_values(cls, stored))
 
 
 class Exclusion(NamedTuple):
@@ -63,37 +65,41 @@ class Head:
     trimmed: int = 0
     """Readings before `floor` have left the log; `trimmed` of them were learnt."""
     exclusions: list[list[int | str]] = field(default_factory=list)
+    calendar: list[list[Any]] = field(default_factory=list)
 
-    layout: str = ""
-    """The fingerprint of the model that wrote the state and the checkpoints."""
+    layout: str | None = None
+    """The fingerprint of the model that wrote the state and the checkpoints; None if none has."""
     checkpoints: dict[str, int] = field(default_factory=dict)
     """For each stored checkpoint, the time before which it has learnt every reading."""
     summary: Summary = field(default_factory=Summary)
     alerts: dict[str, int] = field(default_factory=dict)
     """For each kind of event, the wall-clock time of the last live one."""
     weather_until: int = 0
+    expected_days: list[int] | None = None
+    """The first and the last day for which a weather forecast may be stored."""
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        stored = orjson.loads(data)
-        if stored["format"] != FORMAT:
-            raise ValueError(f"it is in format {stored['format']}, which needs a newer BONE")
-        stored["summary"] = Summary(*_summary_values(stored["summary"]))
-        return cls(*_head_values(stored))
+        stored = migrated(orjson.loads(data))
+        stored["summary"] = Summary.decode(stored["summary"])
+        return cls(*_values(cls, stored))
 
     def encode(self) -> bytes:
         return orjson.dumps(self)
 
     @property
     def model_features(self) -> list[str]:
-        return self.columns if self.features is None else self.features
+        """Sorted unless the user listed them, so that their order of arrival cannot matter."""
+        return sorted(self.columns) if self.features is None else self.features
 
     @property
     def forecaster(self) -> Forecaster:
-        features = tuple(self.model_features)
-        return _forecaster(
-            self.step, self.timezone, self.country, self.agent, self.sensitivity, features
-        )
+        settings = self.step, self.timezone, self.country, self.agent, self.sensitivity
+        return _forecaster(*settings, tuple(self.model_features), tuple(self.known_events))
+
+    @property
+    def known_events(self) -> list[CalendarEvent]:
+        return [CalendarEvent._make(event) for event in self.calendar]
 
     @property
     def excluded(self) -> list[Exclusion]:
@@ -118,9 +124,22 @@ class Head:
         )
 
 
-# Passing parsed keys as keywords would take longer than the parsing, as they are not interned.
-_summary_values = itemgetter(*(field.name for field in fields(Summary)))
-_head_values = itemgetter(*(field.name for field in fields(Head)))
+def _values(kind: Any, stored: Stored) -> list[Any]:
+    """A value for each field, by default where none is stored. Keywords would be slower."""
+    return [stored[name] if name in stored else default() for name, default in _defaults(kind)]
+
+
+@cache
+def _defaults(kind: Any) -> list[tuple[str, Callable[[], Any]]]:
+    def default(one: Field[Any]) -> Any:
+        if one.default is MISSING:
+            raise ValueError(f"its head lacks {one.name!r}")
+        return one.default
+
+    return [
+        (one.name, partial(default, one) if one.default_factory is MISSING else one.default_factory)
+        for one in fields(kind)
+    ]
 
 
 @lru_cache(4096)
@@ -131,6 +150,7 @@ def _forecaster(
     agent: str,
     sensitivity: float,
     features: tuple[str, ...],
+    calendar: tuple[CalendarEvent, ...],
 ) -> Forecaster:
     return Forecaster(
         step=step,
@@ -139,4 +159,5 @@ def _forecaster(
         agent=AgentSpec.model_validate_json(agent).recipe(),
         sensitivity=sensitivity,
         features=features,
+        calendar=calendar,
     )

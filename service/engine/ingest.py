@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from service.engine import grid, log, stepping
+from service.engine import grid, log, replay, stepping
 from service.engine.engine import Engine
 from service.engine.head import Head, Summary
 from service.engine.record import Record
@@ -91,20 +91,33 @@ async def ingest(
 async def _update(engine: Engine, rows: Sequence[Row], record: Record) -> Outcome:
     outcome = Outcome()
     call = asyncio.to_thread if len(rows) > _MAX_ON_LOOP else _call_here
-    if accepted := await call(_accept, engine, record.head, rows, outcome):
-        await engine.models.compiled(record.head)
-        if stepping.continues(engine, record, accepted):
+    head, columns = record.head, record.head.forecaster.columns
+    if accepted := await call(_accept, engine, head, rows, outcome):
+        await engine.models.compiled(head)
+        widened = head.first is not None and _widen(record, columns)
+        if not widened and stepping.continues(engine, record, accepted):
             await stepping.step(engine, record, accepted)
             outcome.applied = len(accepted)
         else:
             days = sorted({int(row[log.TIME]) // DAY for row in accepted})
             await record.fetch(log.fields(days))
-            if (since := await call(_merge, record, days, accepted, outcome)) is not None:
+            since = await call(_merge, record, days, accepted, outcome)
+            if (since := 0 if widened else since) is not None:
                 await engine.replay(record, since)
         await engine.commit(record)
     if accepted or record.revision:
         outcome.series[record.series] = record.head.summary
     return outcome
+
+
+def _widen(record: Record, before: tuple[str, ...]) -> bool:
+    """Whether the model reads a new feature. If that displaces another, the model is forgotten."""
+    after = record.head.forecaster.columns
+    if after != before and any(
+        old not in ("", new) for old, new in zip(before, after, strict=True)
+    ):
+        replay.forget(record)
+    return after != before
 
 
 async def _call_here(function: Callable[..., T], /, *arguments: Any) -> T:

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bone_core.forecasting import Readings
+from service.engine import weather
+from service.engine.grid import END
 from service.engine.head import Head
 from service.engine.record import Record
 from service.times import DAY
@@ -18,8 +20,6 @@ from service.times import DAY
 TIME, LOAD, FORECAST, Q05, Q95, PROBABILITY, FEATURES = range(7)
 ISSUED = slice(FORECAST, FEATURES)
 """Filled when a reading is first learnt, and never again: a replay does not rewrite the past."""
-
-END = 2**40
 
 Table = NDArray[np.float64]
 
@@ -76,10 +76,11 @@ def learnable(head: Head, table: Table) -> NDArray[np.bool_]:
     return mask
 
 
-def readings(head: Head, table: Table) -> Readings:
-    features = {name: table[:, FEATURES + n] for n, name in enumerate(head.columns)}
-    used = {name: features[name] for name in head.model_features if name in features}
-    return Readings(table[:, TIME].astype(np.int64), table[:, LOAD], used)
+def readings(record: Record, table: Table) -> Readings:
+    """With the weather that was expected for them, which must have been fetched."""
+    times = table[:, TIME].astype(np.int64)
+    features = {name: table[:, FEATURES + n] for n, name in enumerate(record.head.columns)}
+    return Readings(times, table[:, LOAD], features, weather.expected(record, times))
 
 
 def _encode(rows: Table) -> bytes:

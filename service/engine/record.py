@@ -6,7 +6,7 @@
 | `shared`, `page:N` | the model's state: what every reading changes, and one page a step of day |
 | `log:N` | the readings of day N since 1970: see `log` |
 | `base`, `recent` | checkpoints: a whole earlier state, from which readings are replayed |
-| `events`, `weather` | JSON |
+| `events`, `weather`, `expected:N` | JSON; for the last two see `weather` |
 
 Every field starts with a checksum of the rest.
 """
@@ -66,7 +66,8 @@ class Record:
                 self._fields[name] = stored.get(name)
 
     def get(self, name: str) -> bytes | None:
-        sealed = self._fields.get(name)
+        """A field, or None if the series has none. Unless the series is new, fetch it first."""
+        sealed = self._fields[name] if self.revision else self._fields.get(name)
         return None if sealed is None else unseal(self.series, name, sealed)
 
     def require(self, name: str) -> bytes:
@@ -107,7 +108,7 @@ class Record:
         for part, size in sizes:
             parts[part] = body[offset : offset + size]
             offset += size
-        return State(summary["last"], parts.pop("shared"), parts), Summary(**summary)
+        return State(summary["last"], parts.pop("shared"), parts), Summary.decode(summary)
 
     def put_checkpoint(self, name: str, until: int, state: State, summary: Summary) -> None:
         parts = [("shared", state.shared), *state.pages.items()]

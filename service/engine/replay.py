@@ -11,15 +11,20 @@ import zlib
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from math import isfinite
+from typing import Literal
 
 import numpy as np
 
 from bone_core.forecasting import Event, Result, State
-from service.engine import log
+from service.engine import log, weather
+from service.engine.grid import END
 from service.engine.head import Head, Summary
 from service.engine.log import Table
 from service.engine.record import Record, state_fields
 from service.times import DAY
+
+Source = Literal["live", "recent", "base"]
+"""A state that learning can start from, or that it leaves."""
 
 _RECENT = 7 * DAY
 _ROWS_AT_ONCE = 4800  # which bounds the memory that learning takes
@@ -33,7 +38,7 @@ def forget(record: Record) -> None:
     head = record.head
     for name in list(head.checkpoints):
         record.drop_checkpoint(name)
-    head.layout = ""
+    head.layout = None
 
 
 def trim_is_due(record: Record, retention: int) -> bool:
@@ -61,6 +66,7 @@ async def replay(
         record.drop_checkpoint("recent")
 
     last = head.summary.last
+    source: Source
     if head.layout and last is not None and last < since:
         source, origin = "live", last + 1
     else:
@@ -70,7 +76,9 @@ async def replay(
     needed = state_fields(_all_pages(head)) if source == "live" else [source]
     await record.fetch([*needed, "base"] if trimming else needed)
     # Whole days, because the days with new rows are written back.
-    table = await log.fetch(record, 0 if trimming else origin // DAY * DAY)
+    start = 0 if trimming else origin // DAY * DAY
+    table = await log.fetch(record, start)
+    await weather.fetch(record, start, (head.newest or 0) + 1)
 
     cutoff = _cutoff(head, table, retention) if trimming else head.floor
     events = await loop.run_in_executor(threads, _replay, record, table, source, origin, cutoff)
@@ -97,10 +105,10 @@ def summarise(observations: int, result: Result, row: Sequence[float]) -> Summar
     )
 
 
-def _replay(record: Record, table: Table, source: str, origin: int, cutoff: int) -> list[Event]:
+def _replay(record: Record, table: Table, source: Source, origin: int, cutoff: int) -> list[Event]:
     head = record.head
     unlearnt = np.isnan(table[:, log.PROBABILITY])
-    stops = {log.END: "live"}
+    stops: dict[int, Source] = {END: "live"}
     if source != "live" and head.layout and head.newest is not None:
         until = head.newest - _RECENT
         if until > max(origin + _RECENT, cutoff):
@@ -108,7 +116,7 @@ def _replay(record: Record, table: Table, source: str, origin: int, cutoff: int)
     if cutoff > max(origin, head.floor):
         stops[cutoff] = "base"
     elif cutoff > head.floor:
-        state, summary, _ = _learn(head, *_start(record, "base"), log.between(table, 0, cutoff))
+        state, summary, _ = _learn(record, *_start(record, "base"), log.between(table, 0, cutoff))
         record.put_checkpoint("base", cutoff, state, summary)
         head.trimmed = summary.observations
 
@@ -116,7 +124,7 @@ def _replay(record: Record, table: Table, source: str, origin: int, cutoff: int)
     before = state if source == "live" else None
     events: list[Event] = []
     for until, name in sorted(stops.items()):
-        state, summary, found = _learn(head, state, summary, log.between(table, origin, until))
+        state, summary, found = _learn(record, state, summary, log.between(table, origin, until))
         events += found
         origin = until
         if name != "live":
@@ -136,7 +144,7 @@ def _replay(record: Record, table: Table, source: str, origin: int, cutoff: int)
     return events
 
 
-def _start(record: Record, source: str) -> tuple[State, Summary]:
+def _start(record: Record, source: Source) -> tuple[State, Summary]:
     head = record.head
     if source == "live":
         return record.get_state(_all_pages(head)), head.summary
@@ -146,13 +154,14 @@ def _start(record: Record, source: str) -> tuple[State, Summary]:
 
 
 def _learn(
-    head: Head, state: State, summary: Summary, table: Table
+    record: Record, state: State, summary: Summary, table: Table
 ) -> tuple[State, Summary, list[Event]]:
     """Learn the rows that are not excluded, and fill in the forecasts of those that are new."""
+    head = record.head
     learnable, events = np.flatnonzero(log.learnable(head, table)), []
     for start in range(0, len(learnable), _ROWS_AT_ONCE):
         rows = learnable[start : start + _ROWS_AT_ONCE]
-        state, trace = head.forecaster.learn(state, log.readings(head, table[rows]))
+        state, trace = head.forecaster.learn(state, log.readings(record, table[rows]))
         issued = trace.forecast, trace.q05, trace.q95, trace.changepoint_probability
         new = np.isnan(table[rows, log.PROBABILITY])
         table[rows[new], log.ISSUED] = np.column_stack(issued)[new]
@@ -176,6 +185,7 @@ def _trim(record: Record, table: Table, cutoff: int) -> None:
         record.put(name, None)
     if head.checkpoints.get("recent", cutoff) < cutoff:
         record.drop_checkpoint("recent")
+    weather.trim(record, cutoff)
     head.floor = cutoff
     head.first = int(log.between(table, cutoff)[0, log.TIME])
     head.exclusions = [

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from bone_core.forecasting import STEPS, Forecaster, Reading
-from service.engine import log, replay
+from service.engine import log, replay, weather
 from service.engine.engine import Engine
 from service.engine.record import Record, state_fields
 from service.times import DAY, Instant
@@ -47,7 +47,7 @@ async def step(engine: Engine, record: Record, rows: list[list[float]]) -> None:
     for row in rows:
         at = int(row[log.TIME])
         features = dict(zip(head.columns, row[log.FEATURES :], strict=True))
-        reading = Reading(at, row[log.LOAD], features)
+        reading = Reading(at, row[log.LOAD], features, weather.expected_at(record, at))
         state, result = await engine.models.step(forecaster, state, reading)
         row[log.ISSUED] = result.forecast, result.q05, result.q95, result.changepoint_probability
         log.append(record, row)
@@ -64,4 +64,5 @@ def _needs(forecaster: Forecaster, first: int, count: int) -> tuple[set[int], li
     """The pages that some consecutive steps read, and all their fields."""
     times = range(first, first + count * forecaster.step, forecaster.step)
     pages = {page for at in times for page in forecaster.next_pages(at - forecaster.step)}
-    return pages, state_fields(pages) + log.fields({at // DAY for at in times})
+    days = {at // DAY for at in times}
+    return pages, state_fields(pages) + log.fields(days) + weather.fields(days)

@@ -7,5 +7,16 @@ them; `clock` turns local time into UTC; and `grid` puts the readings a step apa
 from service.files.options import FileError, ReadOptions
 from service.files.reader import Source, read, scan
 from service.files.table import Rejection, Series, Table
+from service.files.weather import read_weather
 
-__all__ = ["FileError", "ReadOptions", "Rejection", "Series", "Source", "Table", "read", "scan"]
+__all__ = [
+    "FileError",
+    "ReadOptions",
+    "Rejection",
+    "Series",
+    "Source",
+    "Table",
+    "read",
+    "read_weather",
+    "scan",
+]

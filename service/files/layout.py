@@ -102,12 +102,16 @@ def _load_column(names: list[str], numeric: list[str]) -> str:
     )
 
 
+def feature_name(column: str) -> str:
+    return slug(column)[:56].strip("_") or "feature"
+
+
 def _feature_names(columns: list[str], loads: list[str]) -> dict[str, str]:
     """Sorted, so that neither the case nor the order of columns changes a forecast."""
     features: dict[str, str] = {}
     for column in columns:
         if column not in loads:
-            name = slug(column)[:56].strip("_") or "feature"
+            name = feature_name(column)
             while name in features or name in ("timestamp", "load", "series"):
                 name += "_2"
             features[name] = column

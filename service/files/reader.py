@@ -18,19 +18,24 @@ _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _FEW_ROWS = 24
 
 
-def read(data: bytes, options: ReadOptions | None = None) -> Table:
-    """Read a file's series, or raise `FileError`. Stamps without an offset default to UTC."""
-    table = scan(data, options or ReadOptions()).table()
+def read(data: bytes, options: ReadOptions | None = None, keep_unloaded: bool = False) -> Table:
+    """Read a file's series, or raise `FileError`. Stamps without an offset default to UTC.
+
+    With `keep_unloaded`, a row that has features and no load is a reading whose load is NaN.
+    """
+    table = scan(data, options or ReadOptions(), keep_unloaded=keep_unloaded).table()
     if not table.series:
         _, line, reason = table.rejected[0]
         raise FileError(f"No row gives a reading. Line {line}: {reason}")
     return table
 
 
-def scan(data: bytes, options: ReadOptions, text_only: bool = False) -> "Source":
+def scan(
+    data: bytes, options: ReadOptions, text_only: bool = False, keep_unloaded: bool = False
+) -> "Source":
     """The first half of `read`, for a caller that knows each series' zone and step by its name."""
     layout = find_layout(load_sheet(data, options, text_only), options)
-    return Source(Rows(layout, options), options)
+    return Source(Rows(layout, options, keep_unloaded), options)
 
 
 class Source:
@@ -129,7 +134,7 @@ class Source:
         )
         numbers, load = self._rows.numbers, self._rows.series[name][0]
         repeated = np.diff(instants) == 0
-        clashes = np.flatnonzero(repeated & (np.diff(numbers[load][rows]) != 0))
+        clashes = np.flatnonzero(repeated & (abs(np.diff(numbers[load][rows])) > 0))
         if len(clashes) and not self._options.keep_last:
             at = clashes[0]
             first, second = self._layout.sheet.lines[rows[at : at + 2]]

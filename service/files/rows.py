@@ -21,10 +21,11 @@ _OVERFULL = "has more fields than the header. Name every column, and quote decim
 class Rows:
     """`series` maps a name to its load column, and to its rows that have a time and a load.
 
+    With `keep_unloaded`, a feature will do in place of the load.
     `days` has each row's midnight, under every order in which the dates can be read.
     """
 
-    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+    def __init__(self, layout: Layout, options: ReadOptions, keep_unloaded: bool) -> None:
         self.layout = layout
         self.notes: list[str] = []
         self.rejected: list[Rejection] = []
@@ -36,8 +37,12 @@ class Rows:
 
         self.series: dict[str, tuple[str, Ints]] = {}
         empty: list[int] = []
+        kept = np.zeros(len(timed), bool)
+        for column in layout.features.values() if keep_unloaded else ():
+            kept |= np.isfinite(self.numbers[column])
         for name, (load, rows) in self._group(usable, options).items():
             absent, bad = np.isnan(self.numbers[load][rows]), unreadable[load][rows]
+            absent &= bad | ~kept[rows]
             self.series[name] = load, rows[~absent]
             self.rejected += self.rejections(rows[bad], [load], _BAD_LOAD)
             empty += rows[absent & ~bad].tolist()

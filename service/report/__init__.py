@@ -1,6 +1,6 @@
 """How good a backtest was: its scores, and the page that shows them."""
 
-from service.report.page import render
+from service.report.page import Run, render
 from service.report.scores import Scores, score
 
-__all__ = ["Scores", "render", "score"]
+__all__ = ["Run", "Scores", "render", "score"]

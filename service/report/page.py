@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 import pandas as pd
 
-from bone_core.forecasting import Forecaster, Trace
-from service.files import Series
+from bone_core.forecasting import Forecaster, Readings, Trace
+from service.report import probes
 from service.report.scores import BONE, Scores
 from service.times import format_duration
 from service.web.assets import asset
@@ -29,23 +29,27 @@ class _Verdict:
     caveats: list[str]
 
 
-def render(
-    title: str,
-    series: Series,
-    forecaster: Forecaster,
-    trace: Trace,
-    scores: Scores,
-    horizon: int,
-    notes: Sequence[str],
-) -> str:
+@dataclass(frozen=True)
+class Run:
+    """A backtest. `schedule` completes "Forecasts …", as in "1h ahead"."""
+
+    forecaster: Forecaster
+    readings: Readings
+    future_features: bool
+    schedule: str
+    trace: Trace
+
+
+def render(title: str, run: Run, scores: Scores, notes: Sequence[str]) -> str:
     """`notes` say how the file was read and the backtest run."""
+    forecaster, readings, trace = run.forecaster, run.readings, run.trace
     times = pd.DatetimeIndex(scores.rows.index)
-    days = len(times) * series.step / 86_400
+    days = len(times) * forecaster.step / 86_400
     charts = {
         "zone": forecaster.timezone,
-        "step": series.step,
-        "times": series.times,
-        "actual": series.loads.astype(np.float32),
+        "step": forecaster.step,
+        "times": readings.times,
+        "actual": readings.loads.astype(np.float32),
         **{
             name: getattr(trace, name).astype(np.float32)
             for name in ("forecast", "q05", "q95", "changepoint_probability")
@@ -55,6 +59,8 @@ def render(
         "worst": scores.errors(BONE).rolling("1D").sum().idxmax(),
         "hours": _breakdown(scores, times.hour),
         "months": _breakdown(scores, times.tz_localize(None).to_period("M")),
+        "leads": probes.error_by_lead(forecaster, readings, run.future_features),
+        "response": probes.temperature_response(forecaster, readings),
     }
     actual = scores.rows["actual"]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
@@ -64,10 +70,12 @@ def render(
         scores=scores,
         verdict=_verdict(scores, days),
         span=(times[0], times[-1]),
-        horizon=format_duration(horizon),
-        step=format_duration(series.step),
+        schedule=run.schedule,
+        charts=charts,
+        future_features=run.future_features,
+        step=format_duration(forecaster.step),
         forecaster=forecaster,
-        readings=len(series.times),
+        readings=len(readings.times),
         changes=sum(event.kind == "regime_change" for event in trace.events),
         faults=sum(event.kind == "data_fault" for event in trace.events),
         below=(actual < scores.rows["q05"]).mean(),

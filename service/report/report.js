@@ -45,11 +45,11 @@ function drawWhole() {
   chart.on("plotly_click", ({ points }) => show(Date.parse(`${points[0].x.slice(0, 10)}T12:00Z`) / 1000));
 }
 
-function drawErrors(id, { keys, error, rival }, xaxis) {
+function drawErrors(id, { keys, error, rival }, xaxis, rivalName = data.rival) {
   const line = (name, y, color) => ({
     name, x: keys, y, mode: "lines+markers", line: { color, width: 2 }, marker: { size: 4 },
   });
-  const traces = [line("BONE", error, color("accent")), line(data.rival, rival, color("muted"))];
+  const traces = [line("BONE", error, color("accent")), line(rivalName, rival, color("muted"))];
   draw(byId(id), traces, { xaxis, yaxis: { rangemode: "tozero" } });
 }
 
@@ -68,6 +68,14 @@ function drawCoverage(xaxis) {
   );
 }
 
+function drawResponse({ temperature, load, days }) {
+  const traces = [
+    { name: "days", x: days.temperature, y: days.load, mode: "markers", hoverinfo: "skip", marker: { color: tint("muted", 0.35), size: 4 } },
+    { name: "learnt response", x: temperature, y: load, mode: "lines", line: { color: color("accent"), width: 2.2 } },
+  ];
+  draw(byId("response"), traces, { xaxis: { type: "linear", hoverformat: ".1f" } });
+}
+
 function drawAll() {
   const apart = Math.ceil(data.months.keys.length / (isNarrow() ? 3 : 5));
   const months = { type: "category", dtick: apart > 6 ? 12 * Math.ceil(apart / 12) : apart, tickangle: 0 };
@@ -76,6 +84,8 @@ function drawAll() {
   drawErrors("hours", data.hours, { type: "linear", dtick: 6, ticksuffix: ":00" });
   drawErrors("months", data.months, months);
   drawCoverage(months);
+  if (data.leads) drawErrors("leads", data.leads, { type: "linear", dtick: 48, ticksuffix: " h" }, "same time, earlier week");
+  if (data.response) drawResponse(data.response);
 }
 
 function move(weeks) {

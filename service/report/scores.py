@@ -64,13 +64,15 @@ def score(series: Series, trace: Trace, horizon: int, timezone: str) -> Scores |
     def earlier(seconds: int) -> "pd.Series[float]":
         return actual.reindex(series.times - seconds).set_axis(series.times)
 
-    days = -(-horizon // DAY)
+    days, weeks = -(-horizon // DAY), -(-horizon // _WEEK)
+    day = {1: "yesterday", 2: "two days ago"}.get(days, f"{days} days ago")
+    week = "last week" if weeks == 1 else "two weeks ago"
     naive = {
         "last reading": earlier(horizon),
-        "same time yesterday" if days == 1 else "same time two days ago": earlier(days * DAY),
-        "same time last week": earlier(_WEEK),
+        f"same time {week if days == 7 else day}": earlier(days * DAY),
+        f"same time {week}": earlier(weeks * _WEEK),
         "last reading + last week's change": (
-            earlier(horizon) + earlier(_WEEK) - earlier(_WEEK + horizon)
+            earlier(horizon) + earlier(weeks * _WEEK) - earlier(weeks * _WEEK + horizon)
         ),
     }
     if horizon % DAY == 0:  # the first two are then the same

@@ -36,6 +36,17 @@ def test_the_life_of_a_series(client):
     assert [point.timestamp for point in forecast.points] == [START + 5 * HOUR, START + 6 * HOUR]
     assert all(p.quantiles[0.1] <= p.load <= p.quantiles[0.9] for p in forecast.points)
 
+    (event,) = client.add_to_calendar(name, START + 9 * HOUR, START + 11 * HOUR, "works", factor=2)
+    assert client.calendar(name) == [event]
+    client.set_weather(name, weather)
+    assert client.weather(name) == weather
+    points = client.forecast(name, day=START.date(), explain=True).points
+    assert [point.timestamp for point in points if point.parts["works"] > 1e-6] == [
+        event.start,
+        event.start + HOUR,
+    ]
+    assert client.remove_from_calendar(name, name="works") == []
+
     (exclusion,) = client.exclude(name, START + HOUR, START + 2 * HOUR, reason="outage")
     history = client.history(name, start=START + HOUR, end=START + 3 * HOUR)
     assert [(reading.load, reading.excluded) for reading in history] == [(1, True), (2, False)]

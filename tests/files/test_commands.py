@@ -46,7 +46,7 @@ def test_a_series_named_like_a_formula_stays_text(bone):
         ("inspect meter.csv --out meter.csv", "would replace the file being read"),
         ("backtest meter.csv --report absent/r.html", "folder absent does not exist"),
         ("backtest meter.csv --wide --report r.html", "--report takes one series"),
-        ("backtest meter.csv --horizon 49h", "--horizon: the longest is 48h"),
+        ("backtest meter.csv --horizon 193h", "--horizon: the longest is 8d"),
         ("backtest meter.csv --horizon 90min", "--horizon: it must be a multiple of the step, 1h"),
         ("backtest meter.csv --horizon soon", "--horizon: expected a positive duration"),
         ("backtest meter.csv --agent best", "unknown agent 'best'"),

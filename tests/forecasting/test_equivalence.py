@@ -10,12 +10,12 @@ from bone_core.forecasting import (
     Forecaster,
     Reading,
     Readings,
-    _xla,
     backtest,
     learn_together,
     simulate,
     warm_up,
 )
+from bone_core.forecasting.runtime import xla
 
 AUTUMN = 1_729_555_200  # 2024-10-22, five days before Europe's clocks go back
 
@@ -63,17 +63,17 @@ def test_a_fleet_steps_as_its_series_would_alone(on_cpu, monkeypatch):
         state, _ = forecaster.learn(forecaster.init(), readings[:-1])
         jobs.append((forecaster, state, one(readings, -1)))
         alone.append(forecaster.learn(state, readings[-1:]))
-    monkeypatch.setattr(_xla, "on_cpu", lambda: on_cpu)
+    monkeypatch.setattr(xla, "on_cpu", lambda: on_cpu)
     for job, (state, result), (own, trace) in zip(jobs, learn_together(jobs), alone, strict=True):
         np.testing.assert_allclose(result.ahead, trace.ahead[0], rtol=1e-6)
         day = job[0].forecast(state, 86400).knots
         np.testing.assert_allclose(day, job[0].forecast(own, 86400).knots, rtol=1e-6)
 
 
-@pytest.mark.parametrize("hours", [1, 5, 18, 24, 36, 48])
+@pytest.mark.parametrize("hours", [1, 5, 18, 24, 36, 48, 192])
 def test_later_rows_change_no_earlier_forecast(forecaster, meter, hours):
-    readings, cut = meter[:600], 500
-    later = np.arange(600) >= cut
+    readings, cut = meter[:700], 500
+    later = np.arange(700) >= cut
     features = {"temperature": readings.features["temperature"] + 9 * later}
     changed = Readings(readings.times, readings.loads * (1 + 0.05 * later), features)
     first, second = (backtest(forecaster, r, hours * 3600) for r in (readings, changed))
@@ -83,12 +83,14 @@ def test_later_rows_change_no_earlier_forecast(forecaster, meter, hours):
         assert old[cut + hours] != new[cut + hours]
 
 
-@pytest.mark.parametrize("hours", [1, 7, 24, 48])
-def test_a_backtest_scores_what_would_have_been_served(forecaster, trained, hours):
+@pytest.mark.parametrize("foresee", [False, True])
+@pytest.mark.parametrize("hours", [1, 7, 24, 49, 192])
+def test_a_backtest_scores_what_would_have_been_served(forecaster, trained, hours, foresee):
     state, coming = trained
     state_after, _ = forecaster.learn(state, coming[:1])
-    served = forecaster.forecast(state_after, hours * 3600).quantiles([0.05, 0.5, 0.95])[-1]
-    _, trace = forecaster.learn(state, coming[: hours + 1], hours * 3600)
+    served = forecaster.forecast(state_after, hours * 3600, coming if foresee else None)
+    served = served.quantiles([0.05, 0.5, 0.95])[-1]
+    _, trace = forecaster.learn(state, coming[: hours + 1], hours * 3600, foresee)
     np.testing.assert_allclose(
         [trace.q05[-1], trace.forecast[-1], trace.q95[-1]], served, rtol=1e-6
     )
@@ -114,7 +116,7 @@ def test_serving_never_compiles_again(forecaster, meter, caplog):
         for size in (1, 5, 300):
             state, _ = other.learn(other.init(), meter[:size])
             learn_together([(other, state, one(meter, size))] * size)
-            other.forecast(state, min(size, 48) * 3600, meter[size:])
+            other.forecast(state, min(size, 192) * 3600, meter[size:])
             other.runlengths(state)
         assert not caplog.records
         jax.jit(lambda x: x + 1)(1)

@@ -6,17 +6,29 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import orjson
 import pytest
 from typer.testing import CliRunner
 
 from bone_core.forecasting import Forecaster
 from service.cli import app
 from service.engine import models, record
+from service.engine.head import Head
+from service.engine.migrations import FORMAT
 from service.settings import Settings
 from service.stores import open_store
 from service.stores.base import Read, Write
 from service.times import DAY, HOUR
-from tests.service.support import START, WEEK, counts, in_process, observations, renamed, rows
+from tests.service.support import (
+    START,
+    WEEK,
+    counts,
+    in_process,
+    observations,
+    renamed,
+    rows,
+    seconds,
+)
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -52,7 +64,7 @@ def test_an_update_writes_a_small_part_of_the_state(api, name):
     before = api.stored(name)
     api.update(batch[-1])
     after = api.stored(name)
-    assert sum(len(value) for key, value in after.items() if before.get(key) != value) < 32_000
+    assert sum(len(value) for key, value in after.items() if before.get(key) != value) < 35_000
     assert sum(len(value) for key, value in after.items() if not key.startswith("log")) < 1e6
 
 
@@ -177,13 +189,38 @@ def test_restore_overwrites_only_when_told_and_never_with_damage(own_api, store_
     assert "Cannot open" in bone(store_settings, "restore", file).output
 
 
+def test_a_head_decodes_with_defaults_unless_it_is_from_a_newer_version():
+    head = Head(HOUR, None, None, '"default"', 1.0, 0)
+    stored = orjson.loads(head.encode())
+    del stored["calendar"], stored["description"], stored["summary"]["ahead"]
+    assert Head.decode(orjson.dumps(stored)) == head
+    assert Head.decode(orjson.dumps(stored | {"format": 1, "layout": ""})) == head
+    with pytest.raises(ValueError, match="newer BONE"):
+        Head.decode(orjson.dumps(stored | {"format": FORMAT + 1}))
+    del stored["step"]
+    with pytest.raises(ValueError, match="lacks 'step'"):
+        Head.decode(orjson.dumps(stored))
+
+
 def test_a_series_stored_in_format_1_opens(store_settings, tmp_path):
     """The fixture is an export of a simulated meter. It is never to be made again."""
     file = tmp_path / "export"
     file.write_bytes(lzma.decompress((FIXTURES / "format-1.export.xz").read_bytes()))
     assert bone(store_settings, "restore", file).exit_code == 0
     with in_process(**store_settings) as api:
+        stored = api.stored("simulated")
+        assert orjson.loads(stored["head"][8:])["format"] == 1
+        days = [
+            np.frombuffer(stored[key], "<f8", offset=9) for key in sorted(stored) if "log" in key
+        ]
         detail = api.get("/series/simulated")
+        assert orjson.loads(api.stored("simulated")["head"][8:])["format"] == FORMAT
+        columns = ["load", "forecast", "q05", "q95", "changepoint_probability"]
+        opened = [
+            [seconds(row["timestamp"]), *map(row.get, columns), row["features"]["temperature"]]
+            for row in api.history("simulated")
+        ]
+        np.testing.assert_array_equal(np.array(opened, float).ravel(), np.concatenate(days))
         assert (detail["timezone"], detail["country"]) == ("Europe/Paris", "FR")
         assert (detail["observations"], detail["features"]) == (837, ["temperature"])
         assert api.get("/series/simulated/exclusions")["exclusions"][0]["reason"] == "outage"

@@ -1,0 +1,1 @@
+"""What the predictors read: the past of the load, the calendar and the weather."""

@@ -1,0 +1,190 @@
+"""The last day of a series, cleaned, and the scales that make it free of units."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from bone_core._arrays import push
+from bone_core._types import Scalar
+from bone_core.forecasting import hyperparameters as tuned
+from bone_core.forecasting.averages import TINY, Average, clipped, filled, only_if, smoothed
+from bone_core.forecasting.features.similar_days import PerDay, Views
+from bone_core.forecasting.timeline.calendar import AGES
+from bone_core.forecasting.timeline.grid import Grid
+
+
+class Moment(NamedTuple):
+    """What was known at one step: all that a forecast from it reads about the recent past."""
+
+    load: Scalar  # the forecast stands in for a reading that is missing or held out
+    measured: Scalar  # 1 for a reading, 0 for a stand-in
+    day_mean: Scalar
+    season_mean: Scalar
+    floor: Scalar  # the least load of the last day
+    deviation: Scalar  # from the usual load on similar days
+    trend: Scalar  # of the deviation, over the last hour or step
+    latest_deviation: Scalar
+    year_deviation: Scalar
+    day_deviation: Scalar
+    week_deviation: Scalar
+    residual: Scalar  # from the regression on calendar and weather
+    hours_residual: Scalar
+    day_residual: Scalar
+    week_residual: Scalar
+    weather_effect: Scalar  # how much of that regression was due to unusual weather
+    day_weather_effect: Scalar
+    rival_error: Scalar  # of another party's forecast, over the last day
+    next_load: Scalar  # as forecast
+    next_deviation: Scalar
+    volatility: Scalar
+
+
+class Sample(NamedTuple):
+    """One step, as the history takes it. The last three are NaN where there is none."""
+
+    load: Scalar
+    measured: Bool[Array, ""]
+    guess: Scalar  # the change that the similar days suggested
+    past_loads: PerDay
+    levels: Views  # their means
+    residual: Scalar
+    weather_effect: Scalar
+    rival_error: Scalar
+
+
+class History(NamedTuple):
+    """Queues are newest first."""
+
+    moments: Float[Array, "steps fields"]  # as far back as the leads under a day
+    loads: Float[Array, " day+2"]
+    surprises: Float[Array, " day"]  # each change, less its guess
+    habits: Float[Array, " day"]  # the mean change by the UTC clock, which the sun keeps
+    past_loads: PerDay  # on each past day, at the newest moment's time
+    past_changes: PerDay
+    distance: Average  # from today's last hours to each past day's
+    magnitude: Average  # of the load
+    movement: Average  # of its change in a step
+    wander: Average  # of its deviation
+    season_mean: Average
+    stretch: Float[Array, " 2"]  # Σ surprise · guess and Σ guess²: is today's shape larger?
+
+    @staticmethod
+    def empty(grid: Grid) -> "History":
+        unknown, none = jnp.full(len(AGES), jnp.nan), Average.of()
+        depth = max(lead for lead in grid.scored_leads if lead < grid.day)
+        return History(
+            moments=jnp.zeros((depth, len(Moment._fields))),
+            loads=jnp.zeros(grid.day + 2),
+            surprises=jnp.zeros(grid.day),
+            habits=jnp.zeros(grid.day),
+            past_loads=unknown,
+            past_changes=unknown,
+            distance=Average.of(jnp.zeros(len(AGES))),
+            magnitude=none,
+            movement=none,
+            wander=none,
+            season_mean=none,
+            stretch=jnp.zeros(2),
+        )
+
+    @property
+    def newest(self) -> Moment:
+        return Moment(*self.moments[0])
+
+    @property
+    def step_unit(self) -> Scalar:
+        """The size of a usual change in one step."""
+        return self._unit(self.movement, tuned.FIRST_STEP_UNIT)
+
+    @property
+    def day_unit(self) -> Scalar:
+        """The size of a large surprise over a day."""
+        return 2 * self._unit(self.wander, tuned.FIRST_DAY_UNIT)
+
+    def _unit(self, size: Average, first_guess: float) -> Scalar:
+        magnitude = self.magnitude.value
+        guessed = (size.value * size.seen + first_guess * magnitude) / (size.seen + 1)
+        return jnp.maximum(guessed, tuned.LEAST_UNIT * magnitude) + TINY
+
+    def restarted(self, load: Scalar) -> "History":
+        """With the lags forgotten, as if the load had been steady."""
+        steady = Moment(*jnp.zeros(len(Moment._fields)))._replace(
+            load=load, day_mean=load, season_mean=load, floor=load, next_load=load
+        )
+        return self._replace(
+            moments=jnp.broadcast_to(jnp.stack(steady), self.moments.shape),
+            loads=jnp.full_like(self.loads, load),
+            surprises=jnp.zeros_like(self.surprises),
+            past_loads=jnp.full_like(self.past_loads, jnp.nan),
+        )
+
+    def annotated(self, next_load: Scalar, next_usual: Scalar, volatility: Scalar) -> "History":
+        """With the forecast from the newest moment noted in it."""
+        newest = self.newest._replace(
+            next_load=next_load,
+            next_deviation=filled(next_load - next_usual),
+            volatility=volatility,
+        )
+        return self._replace(moments=self.moments.at[0].set(jnp.stack(newest)))
+
+    def add(self, sample: Sample, grid: Grid) -> "History":
+        load, last = sample.load, self.newest
+        measured, change = only_if(sample.measured, load), load - last.load
+        measured_change = only_if(last.measured > 0, measured - last.load)
+        memory = grid.steps(tuned.MAGNITUDE_MEMORY_HOURS)
+        magnitude = self.magnitude.add(abs(measured), memory)
+        unit = self._replace(magnitude=magnitude).step_unit
+
+        past_changes = sample.past_loads - self.past_loads
+        apart = (measured_change - past_changes) ** 2
+        apart += tuned.NEAREST_LEVEL_WEIGHT * (load - sample.past_loads) ** 2
+        apart = jnp.minimum(apart / unit**2, tuned.NEAREST_DISTANCES[1])
+        surprise = change - sample.guess
+        stretch = clipped(jnp.stack([surprise, sample.guess]) / unit)
+        deviation = abs(measured - sample.levels.usual)
+        after = History(
+            moments=self.moments,
+            loads=push(self.loads, load),
+            surprises=push(self.surprises, surprise),
+            habits=push(self.habits, smoothed(self.habits[-1], change, 1 / tuned.HABIT_RATE)),
+            past_loads=sample.past_loads,
+            past_changes=past_changes,
+            distance=self.distance.add(apart, 2 + grid.steps(tuned.NEAREST_MEMORY_HOURS)),
+            magnitude=magnitude,
+            movement=self.movement.add(abs(measured_change), memory),
+            wander=self.wander.add(deviation, grid.steps(tuned.DEVIATION_MEMORY_HOURS)),
+            season_mean=self.season_mean.add(load, grid.steps(tuned.SEASON_MEMORY_HOURS)),
+            stretch=smoothed(self.stretch, stretch * stretch[1], grid.steps(tuned.HOURS_MEMORY)),
+        )
+        return after._replace(moments=push(self.moments, jnp.stack(after._moment(sample, grid))))
+
+    def _moment(self, sample: Sample, grid: Grid) -> Moment:
+        last, earlier = self.newest, Moment(*self.moments[max(0, grid.hour - 1)])
+        hours, day, week = map(
+            grid.steps, (tuned.HOURS_MEMORY, tuned.DAY_MEMORY_HOURS, tuned.WEEK_MEMORY_HOURS)
+        )
+        deviation = filled(sample.load - sample.levels.usual)
+        residual = filled(sample.residual, last.day_residual)
+        return last._replace(
+            load=sample.load,
+            measured=sample.measured.astype(float),
+            day_mean=self.loads[: grid.day].mean(),
+            season_mean=self.season_mean.value,
+            floor=self.loads[: grid.day].min(),
+            deviation=deviation,
+            trend=deviation - earlier.deviation,
+            latest_deviation=filled(sample.load - sample.levels.latest),
+            year_deviation=filled(sample.load - sample.levels.year),
+            day_deviation=smoothed(last.day_deviation, deviation, day),
+            week_deviation=smoothed(last.week_deviation, deviation, week),
+            residual=residual,
+            hours_residual=smoothed(last.hours_residual, residual, hours),
+            day_residual=smoothed(last.day_residual, residual, day),
+            week_residual=smoothed(last.week_residual, residual, week),
+            weather_effect=filled(sample.weather_effect),
+            day_weather_effect=smoothed(
+                last.day_weather_effect, filled(sample.weather_effect), day
+            ),
+            rival_error=smoothed(last.rival_error, filled(sample.rival_error), day),
+        )

@@ -1,0 +1,132 @@
+"""Inputs made of the load's own past: a first guess, and named features that correct it."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+from bone_core._types import Scalar
+from bone_core.forecasting import hyperparameters as tuned
+from bone_core.forecasting.averages import bounded, clipped, filled
+from bone_core.forecasting.features.history import History, Moment
+from bone_core.forecasting.features.similar_days import PerDay, Views, mean, nearest
+from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SATURDAY, SUNDAY, Slot
+from bone_core.forecasting.timeline.grid import Grid
+
+NEXT_STEP_INPUTS = 40
+LATER_INPUTS = 22
+
+
+class Design(NamedTuple):
+    """load = base + unit · f(x), where f is to be learnt."""
+
+    x: Float[Array, " inputs"]
+    base: Scalar
+    unit: Scalar
+
+    @staticmethod
+    def of(features: dict[str, ArrayLike], base: Scalar, unit: Scalar) -> "Design":
+        return Design(bounded(jnp.array(list(features.values()), float)), base, unit)
+
+    def load(self, output: Array) -> Array:
+        return self.base + self.unit * output
+
+    def target(self, load: Array) -> Array:
+        return (load - self.base) / self.unit
+
+
+class Temperature(NamedTuple):
+    """What the next step reads of the last temperatures."""
+
+    anomaly: Scalar
+    warming: Scalar  # the change in that
+    standardised: Scalar  # about −1 in winter and 1 in summer: it tells heating from cooling
+
+
+def next_step(
+    history: History, past_loads: PerDay, temperature: Temperature, slot: Slot, grid: Grid
+) -> Design:
+    """What the similar days did in this step, and how today has departed from them."""
+    now, unit, level_unit = history.newest, history.step_unit, tuned.LEVEL_SCALE * history.step_unit
+    weights = jnp.stack([*Views.of(slot), nearest(slot, history.distance.known)])
+
+    def under_views(values: PerDay) -> tuple[Views, Scalar]:
+        *means, of_nearest = bounded(mean(weights, values))
+        return Views(*means), of_nearest
+
+    coming, nearest_coming = under_views((past_loads - history.past_loads) / unit)
+    passed, nearest_passed = under_views(history.past_changes / unit)
+    above, above_nearest = under_views((now.load - history.past_loads) / level_unit)
+    guess = (nearest_coming + (coming.fast + coming.weekday) / 2) / 2
+    changes, surprises = -jnp.diff(history.loads) / unit, history.surprises / unit
+    features = {
+        **{f"coming change, {view} days": change for view, change in coming._asdict().items()},
+        "coming change, nearest days": nearest_coming,
+        "coming change, a week ago": (past_loads[6] - history.past_loads[6]) / unit,
+        "coming change, by the sun": history.habits[-1] / unit - coming.latest,
+        "last change, latest days": passed.latest,
+        "last change, a year ago": passed.year,
+        "last change, nearest days": nearest_passed,
+        "above the latest days": above.latest,
+        "above the usual": above.usual,
+        "above the nearest days": above_nearest,
+        "above the day's mean": (now.load - now.day_mean) / level_unit,
+        "above the day's floor": (now.load - now.floor) / level_unit,
+        **{f"change {back}": changes[back] for back in (0, 1, grid.day - 1, grid.day)},
+        **{f"surprise {back}": surprises[back] for back in (0, 1, 2, -2, -1)},
+        "size of the last change": abs(changes[0]),
+        "guess, scaled by the level": guess * clipped(above.usual, tuned.STRETCH_LIMIT) / 2,
+        "guess, stretched": guess * history.stretch[0] / (history.stretch[1] + tuned.STRETCH_PRIOR),
+        "surprise, by the season": surprises[0] * (now.load - now.season_mean) / (2 * level_unit),
+        "warming": tuned.LEVEL_SCALE * temperature.warming,
+        "heating or cooling": temperature.anomaly * temperature.standardised,
+        "temperature": temperature.standardised,
+        "holiday": slot.holiday,
+        "before a holiday": slot.before_holiday,
+        "season": jnp.cos(slot.season),
+        **_kind_of_day(slot),
+    }
+    return Design.of(features, now.load + guess * unit, unit)
+
+
+def later(
+    origin: Moment, same_time: Moment, levels: Views, unit: Scalar, slot: Slot, hours: Scalar
+) -> Design:
+    """For some `hours` after `origin`. `same_time` is the last known at the target's time of day.
+
+    No feature's mean depends on the time of day at the origin, so nearby leads can share weights.
+    """
+    usual = filled(levels.usual, origin.load)
+    loads = {
+        "latest days": levels.latest,
+        "fast days": levels.fast,
+        "same weekday": levels.weekday,
+        "a year ago": levels.year,
+        "day's mean": origin.day_mean,
+        "day's floor": origin.floor,
+        "same time": same_time.load,
+    }
+    deviations = {
+        "deviation": origin.deviation,
+        "size of the deviation": abs(origin.deviation),
+        "coming trend": tuned.LEVEL_SCALE * (origin.next_deviation - origin.deviation),
+        "trend": tuned.LEVEL_SCALE * origin.trend,
+        "from the latest days": origin.latest_deviation - origin.deviation,
+        "from a year ago": origin.year_deviation - origin.deviation,
+        "over the day": origin.day_deviation,
+        "over the week": origin.week_deviation,
+        "at the same time": same_time.deviation,
+        "from the season": (origin.day_mean - origin.season_mean) / 2,
+    }
+    features = {
+        **{name: (load - usual) / unit for name, load in loads.items()},
+        **{name: deviation / unit for name, deviation in deviations.items()},
+        **_kind_of_day(slot),
+    }
+    guess = usual + jnp.exp(-hours / tuned.PERSISTENCE_HOURS) * origin.deviation
+    return Design.of(features, guess, unit)
+
+
+def _kind_of_day(slot: Slot) -> dict[str, ArrayLike]:
+    days = {"Monday": MONDAY, "Friday": FRIDAY, "Saturday": SATURDAY, "Sunday": SUNDAY}
+    return {"any day": 1, **{name: slot.kind == day for name, day in days.items()}}

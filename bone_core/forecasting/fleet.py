@@ -1,0 +1,107 @@
+"""Serving: one step for many series at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import isnan
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bone_core.forecasting.features.weather import COLUMNS
+from bone_core.forecasting.forecaster import Forecaster, State
+from bone_core.forecasting.model import Step
+from bone_core.forecasting.readings import Reading, Readings, check_sizes
+from bone_core.forecasting.results import Result
+from bone_core.forecasting.runtime import rows, xla
+from bone_core.forecasting.runtime.kernels import OUTPUT, ROWS, SERIES, Kernels, Row, words_of
+
+Job: TypeAlias = tuple[Forecaster, State, Reading]
+# A row for each series: its shared state, the page that it wrote, and its output.
+Tables: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
+
+
+def learn_together(jobs: Sequence[Job]) -> list[tuple[State, Result]]:
+    """`Forecaster.learn` for many series, each with the one reading that is next for it.
+
+    A state needs only its `next_pages`. Series with the same step and agent share a call: under
+    `vmap` on an accelerator, and on a CPU, where that is no faster, in the loop that `learn` runs.
+    """
+    groups: dict[Kernels, list[int]] = defaultdict(list)
+    for index, (forecaster, state, reading) in enumerate(jobs):
+        if state.last is not None and reading.time != state.last + forecaster.step:
+            raise ValueError("each series' reading must come a step after its last")
+        if isnan(reading.load):
+            raise ValueError("a load is NaN: leave that series out, and `learn` bridges its gap")
+        groups[forecaster._kernels].append(index)
+    results: dict[int, tuple[State, Result]] = {}
+    size = SERIES if xla.on_cpu() else xla.WIDTHS[-1]
+    for kernels, indices in groups.items():
+        for start in range(0, len(indices), size):
+            batch = indices[start : start + size]
+            results.update(zip(batch, _learn(kernels, [jobs[i] for i in batch]), strict=True))
+    return [results[index] for index in range(len(jobs))]
+
+
+def warm_up(forecaster: Forecaster) -> None:
+    """Compile all that serving needs, for every forecaster with this step and agent."""
+    job = forecaster, forecaster.init(), Reading(0, 1.0)
+    for size in [1] if xla.on_cpu() else xla.WIDTHS:
+        state, _ = learn_together([job] * size)[0]
+    forecaster.learn(state, Readings(np.array([forecaster.step]), np.ones(1)))
+    forecaster.forecast(state)
+    forecaster.runlengths(state)
+
+
+def _learn(kernels: Kernels, jobs: list[Job]) -> list[tuple[State, Result]]:
+    slots, numbers, pages = [], [], []
+    values = np.full((len(jobs), 3 + 2 * COLUMNS), np.nan)
+    for row, (forecaster, state, reading) in zip(values, jobs, strict=True):
+        own_slots, own_numbers = rows.slots_at(forecaster._calendar, reading.time)
+        slots.append(own_slots)
+        numbers.append(own_numbers[0])
+        pages += [kernels.page(state.pages, number) for number in own_numbers]
+        names = forecaster.columns
+        own: list[float | None] = [state.last is None, forecaster.sensitivity, reading.load]
+        own += map(reading.features.get, names)
+        own += map(reading.expected.get, names) if reading.expected else ()
+        row[: len(own)] = own
+    check_sizes(values)
+    fresh, sensitivity, load = values[:, :3].T
+    step = Step(load, values[:, 3:-COLUMNS], values[:, -COLUMNS:], fresh > 0, sensitivity)
+    run = _in_turn if xla.on_cpu() else _in_parallel
+    shareds, written, outputs = run(
+        kernels, [state.shared for _, state, _ in jobs], pages, step, np.array(slots)
+    )
+    times = [reading.time for _, _, reading in jobs]
+    results = rows.results(times, outputs.view(OUTPUT)[: len(jobs), 0], kernels.model.grid.step)
+    return [
+        (State(time, shared.tobytes(), {**state.pages, number: page.tobytes()}), result)
+        for (_, state, _), time, number, shared, page, result in zip(
+            jobs, times, numbers, shareds, written, results, strict=False
+        )
+    ]
+
+
+def _in_turn(
+    kernels: Kernels, shareds: list[bytes], pages: list[bytes], step: Step, slots: NDArray[Any]
+) -> Tables:
+    count, each = slots.shape[:2]
+    places = np.c_[:count, np.arange(count * each).reshape(count, each)].astype(np.int32)
+    table = rows.window(Row(step, slots, places), 0, ROWS)
+    new_shareds, new_pages, outputs = kernels.loop(
+        *kernels.tables(shareds, pages), table, count, None
+    )
+    return new_shareds, new_pages[::each], outputs
+
+
+def _in_parallel(
+    kernels: Kernels, shareds: list[bytes], pages: list[bytes], step: Step, slots: NDArray[Any]
+) -> Tables:
+    count, each = slots.shape[:2]
+    width = next(width for width in xla.WIDTHS if width >= count)
+    own = list(words_of(pages, width * each).reshape(width, each, -1).swapaxes(0, 1))
+    tables: Tables = kernels.parallel(
+        words_of(shareds, width), own, rows.window(Row(step, slots, None), 0, width)
+    )
+    return tables

@@ -1,0 +1,200 @@
+"""Every tuned number of the forecaster, with its reason. One set serves all series.
+
+A memory is the number of values that a running mean weighs. A prior is the initial variance of a
+filter's weights, and a drift is the variance that they gain at each of the filter's steps.
+"""
+
+from typing import NamedTuple
+
+
+class Filter(NamedTuple):
+    prior: float
+    drift: float
+
+
+# All stages
+
+INPUT_LIMIT = 8  # usual sizes: room for a heat wave, too little for a wild value to swamp a filter
+OUTLIER_THRESHOLD = 2.5  # deviations at which a reading counts half, much as under a Student-t
+ERROR_LIMIT = 6  # expected errors: the most that one reading adds to a tracked error
+LONGEST_BRIDGED_GAP_HOURS = 48  # forecasts built on stand-ins for longer are no better than none
+WARM_UP_HOURS = 168  # every weekday has been seen
+SCORE_MEMORY_HOURS = 168  # the reported errors weigh every weekday alike
+
+# Leads, in hours. The first two steps are always among them.
+
+SCORED_LEADS = (1, 2, 3, 5, 8, 14, 24, 48, 96, 192)  # close enough for errors to interpolate
+STACKER_LEADS = (1, 4, 24, 48, 192)  # weights change more slowly with the lead than errors do
+LAG_LEADS = (1, 2, 5, 24)  # few, as each costs a filter for every time of day
+
+# Units, which make the load's features of order 1
+
+MAGNITUDE_MEMORY_HOURS = 336  # whole weeks, and short enough to follow the seasons
+DEVIATION_MEMORY_HOURS = 500  # deviations last for days, so their size needs longer
+FIRST_STEP_UNIT = 0.05  # of the load: a usual change in a step, until one has been seen
+FIRST_DAY_UNIT = 0.1  # likewise, a usual deviation from the similar days
+LEAST_UNIT = 1e-4  # of the load, so that a constant series has a unit
+
+# Similar days: the weight that a day keeps for each day of its age, under each view
+
+RECENT_DAYS = 42  # enough of each weekday for a mean
+YEAR_AGO_DAYS = 14  # on either side of a year ago, whose day counts as one this old
+LATEST_DECAY = 0.7  # the last three days, which share today's weather
+FAST_DECAY = 0.75  # the last few of a type
+USUAL_DECAY = 0.94  # enough days to average the weather out
+WEEKDAY_DECAY = 0.96  # slower, as one day in seven counts
+YEAR_DECAY = 0.85  # the weeks nearest to a year ago
+BASELINE_DECAY = 0.97  # a past long enough not to have followed a new pattern
+BASELINE_GAP_DAYS = 3  # nor to hold its first days
+OTHER_TYPE_WEIGHT = 0.01  # so that a view has a value before a day of its kind has been seen
+OTHER_WEEKDAY_WEIGHT = 0.001  # likewise, where the others are six times as many
+NEAREST_KIND_WEIGHTS = (0.3, 0.7, 0.5)  # for any day, more for its type, more for its weekday
+NEAREST_YEAR_WEIGHT = 3  # a year ago had this season's sunrise
+NEAREST_AGE_DAYS = 5  # a day this old counts half
+NEAREST_MEMORY_HOURS = 2  # plus two steps: the stretch over which days are compared
+NEAREST_LEVEL_WEIGHT = 0.01  # shape matters far more than level
+NEAREST_DISTANCES = (1e-3, 1e4)  # bounds, so that no day takes all the weight, or loses it for long
+
+# Lags
+
+DAY_MEMORY_HOURS = 16  # of a deviation: today's weather and activity
+WEEK_MEMORY_HOURS = 100  # a spell of weather
+SEASON_MEMORY_HOURS = 1000  # the level that the season sets
+HOURS_MEMORY = 4  # the last few hours, with the noise of one averaged out
+HABIT_RATE = 0.3  # a day, for the change by the UTC clock: the sun moves within a week
+PERSISTENCE_HOURS = 40  # the first guess of how fast a deviation fades
+STRETCH_PRIOR = 0.1  # shrinks the day's amplitude towards the usual while the load is flat
+STRETCH_LIMIT = 3  # units: a larger deviation is no longer in proportion to the shape
+LEVEL_SCALE = 3  # a difference of levels is about this many changes; a change of slope, its inverse
+LAG_FILTER = Filter(0.03, 3e-6)  # some twenty weights share an error of order 1, for years
+
+# The next step
+
+NEXT_POOLED = Filter(0.03, 3e-6)  # as the lag filters
+NEXT_LOCAL = Filter(0.03, 9e-7)  # it sees one reading a day, and needs a longer memory
+NEXT_STACKER = Filter(0.02, 4e-6)  # a few small corrections
+NEXT_POOLED_SHARE = 0.4  # before the stacker has learnt better
+NEXT_BIAS_RATE = 0.15  # a day: a week's mean error at this time of day
+PAPER_MEMORIES = (29.4, 10.5)  # the paper's: a half-life of 20 steps for load, a span of 20 for x
+PAPER_INPUT_LIMIT = 1e3  # its inputs are not centred, so they are large
+
+# Weather and other features
+
+CLIMATE_DAYS = 240  # sees summer and winter. Scales then freeze, so learnt curves stay in place.
+USUAL_WEATHER_DAYS = 8  # the weather to assume without a forecast: recent, yet of several spells
+USUAL_INPUT_DAYS = 20  # the same for the regression's inputs, whose rare extremes need longer
+ANOMALY_MEMORY_HOURS = 500  # as the load's deviations
+ANOMALY_HALF_LIFE_HOURS = 24  # of the last known departure, where a value is missing
+KNOWN_HALF_LIFE_HOURS = 4  # a weather forecast that ends fades out, rather than leaving a jump
+ENOUGH_WEATHER = 0.5  # the share of its effect that must be known for a forecast to rely on it
+LONGEST_INTERPOLATION_HOURS = 6  # the coarsest step of weather models
+SMOOTHING_HALF_LIVES = (1.5, 10, 60)  # hours: air, walls, and the ground or people's habits
+TEMPERATURE_KNOTS = ((-1.3, -0.5, 0.2, 0.9, 1.8), (-0.7, 0.1, 0.8), (0.1,))  # for each of those
+GENERATION_KNOT = 1.0  # deviations: wind and sun generate mostly when well above their means
+HINGE_SHARPNESS = 5  # bends over about the distance between knots
+WEATHER_LIMIT = 5  # deviations, beyond which no curve is extrapolated
+COVARIATE_TERMS = (4, 4, 2, 1, 1, 1, 1)  # for each other feature: state grows as their square
+CORRECTION = Filter(0.1, 1e-5)  # of a weather forecast: tens of per cent, changing with seasons
+CORRECTION_BIAS_DAYS = 20  # its bias at each time of day
+RIVAL_MEMORY_HOURS = 336  # of each feature's distance from the load
+
+# The regression on calendar and weather. Variances are relative to its noise.
+
+LEVEL = Filter(100, 0.03)  # unknown at first; then follows within a week
+DAY_TYPES = Filter(1.5, 1e-3)  # an effect of about the noise, which habits shift over months
+HOLIDAYS = Filter(5, 1e-3)  # larger, and learnt from a few days a year
+SEASONS = Filter(0.5, 5e-4)  # held back, or a young series would extrapolate its first weeks
+TEMPERATURE = Filter(2, 2e-4)  # large, and as lasting as the buildings
+COVARIATES = Filter(3, 6e-4)  # generation is built faster than that
+SETTLING_DRIFT = 0.02  # more for the temperature, while its scale still moves under the curve
+POOLED = Filter(0.5, 1e-6)  # for the filter that serves all times of day, by the hour
+POOLED_LEVEL_DRIFT = 1e-3  # likewise
+POOLED_SHARE = 0.8  # of a new series' weights: it has 24 times the data
+POOLED_SHARE_DAYS = 20  # the age at which that has halved
+NOISE_MEMORY_DAYS = 30  # noise changes with the season
+LEAST_REGRESSION_DAYS = 3  # before that it only repeats the last readings
+
+# Stackers, and the mixture of experts
+
+STACKER = Filter(0.15, 1e-7)  # slow: a lead's errors overlap, so there is little news in each
+RESIDUAL_DAYS = 14  # two of each weekday
+REGRESSION_SHARES = (0.2, 0.9)  # in the first guess, without and with a weather forecast
+REGRESSION_ONSET_HOURS = 6  # until about then the lags know more
+RESIDUAL_SHARE = 0.2  # of a recent residual that the first guess expects to last
+MIXTURE_MEMORY_HOURS = 1000  # experts differ by a few per cent, which takes weeks to see
+MIXTURE_POWER = 25  # an expert with 3 % more error gets half the weight
+MIXTURE_HANDICAP = 1.2  # the other experts' first error, relative to the stacker's
+
+# Known events and 0/1 features
+
+EFFECT = Filter(0.25, 2e-6)  # a factor may be anything from 0 to 2, and differs little each time
+EFFECT_OFFSET_SHARE = 0.1  # of that variance, for an offset: most effects are in proportion
+EFFECT_NOISE = 2.5  # day-ahead errors: the hours of one event err together
+EFFECT_SPREAD = 0.15  # of an effect: how much one event differs from the next
+LEAST_FACTOR = 0.5  # readings under a smaller factor are not magnified into ordinary ones
+
+# Bands
+
+SIZE_MEMORY_HOURS = 700  # of the error at each lead: a season changes it
+PROFILE_MEMORY_DAYS = 30  # of its share at each time of day
+FIRST_SIZE_WEIGHT = 2  # readings that the wide first guess counts as
+FIRST_PROFILE_WEIGHT = 4  # days that a flat first profile counts as
+LEAST_SIZE = 0.002  # units, so that a band can grow again from nothing
+LEAST_PROFILE = 0.02  # likewise
+MEMORY_PER_LEAD = 30  # leads added to both: a band must not lean on errors from after its issue
+KNOT_PACE = 0.02  # an hour: coverage holds over a few weeks
+KNOT_SLOWING = 0.9  # a power of the lead, as errors come in runs of about its length
+MEDIAN_PACE = 0.25  # of that: knots move faster in the tails, where readings are sparse
+VOLATILITY_HOURS = 3  # plus four steps: errors cluster for about this long
+VOLATILITY_SHARE = 0.5  # of the band that follows them
+VOLATILITY_LIMIT = 10  # so that a storm of errors is soon forgotten
+INFLATION_DECAY = 0.4  # a reading, of the variance that stand-ins and changes add
+INFLATION_PER_GAP = 1.5  # one step's variances: errors of successive stand-ins add up, and more
+INFLATION_PER_CHANGE = 3  # a new level is known from two readings only
+
+# Level shifts and spikes
+
+LEAST_GATE = 6.0  # expected errors: a clean series hardly ever passes it
+GATE_PASSES = 0.0005  # the share of readings that the gate settles on passing
+GATE_PACE = 0.08  # its rise, in logs, at each pass
+LEAST_JUMP = 0.1  # of the load: operators do not want to hear of less
+LASTING_HOURS = 3  # a shorter excursion is a spike
+PATIENCE_HOURS = 6  # odd readings that agree on nothing are believed after this
+FIRST_TRUCE_DAYS = 2  # there is no forecast to judge by yet
+HABIT_DAYS = 7  # a jump that recurs at its time of day within a week is a habit
+HABIT_RANGE = (-0.9, 9)  # unless the load all but vanishes, or grows tenfold
+LEVEL_HAZARD = 2e-4  # a step: about twice a year in hourly data
+LEVEL_OUTLIERS = 0.01  # so one odd reading is fifty times likelier a spike than a change
+LEVEL_BREADTH = 2.0  # of a new level's log: wide enough for a change of unit
+LEVEL_HYPOTHESES = 4  # the old level, a new one, and the steps in doubt
+LEVEL_NOISE = (0.25, 0.5)  # as a share of the gate, and at most
+UNIT_DECADES = 1.5  # no real load changes thirtyfold
+UNIT_TOLERANCE = (3, 0.06)  # noises from a power of ten; and the most noise, per decade squared
+WATCHER_THRESHOLD = 3.0  # deviations at which a watcher's value counts half
+
+# Flat lines
+
+FLAT_ZERO = 0.04  # of the usual load: a dead meter's noise
+FLAT_CHANGE = 0.01  # of a usual change
+FLAT_LEAST_CHANCE = 0.05  # of a still reading, where the similar days never were
+FLAT_EVIDENCE = 11.0  # nats: four such readings
+FLAT_LEAST_HOURS = 3  # at any step
+FLAT_HELD_HOURS = 48  # after which the flat line is believed
+
+# Profile changes
+
+PROFILE_WINDOW_DAYS = 14  # in which a change counts as recent, and raises one event
+PROFILE_MATERIAL = 1.5  # deviations of a day: seasons and weather stay below it
+PROFILE_FLATTENING = 0.25  # of the usual shape, in the direction watched: closures flatten it too
+PROFILE_SEASONAL_SHARE = 0.5  # of last year's lean that is excused
+PROFILE_LEAST_COVER = 0.7  # of a day's readings, for it to count
+PROFILE_SETTLING_DAYS = 10  # to learn the usual lean's size
+PROFILE_MEMORY_WORKDAYS = 100  # of that size
+PROFILE_LEAST_SPREAD = 0.02  # or a regular series would raise events for nothing
+PROFILE_LIMITS = (10, 3)  # deviations: as evidence, and as a contribution to the size
+PROFILE_MOST_VARIANCE = 0.6  # of a new mean: it has two days behind it
+PROFILE_ALERT = 0.8  # the probability that raises an event
+PROFILE_HAZARD = 0.004  # a workday: about once a year
+PROFILE_OUTLIERS = 0.05  # odd days, such as unlisted holidays
+PROFILE_BREADTH = 4.0  # deviations, of a new pattern's lean
+PROFILE_HYPOTHESES = 8  # the onset is in doubt for several days

@@ -1,0 +1,1 @@
+"""What watches a series: for changes, for faults, and for the quality of its forecasts."""

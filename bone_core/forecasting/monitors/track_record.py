@@ -1,0 +1,54 @@
+"""The track record of the hour-ahead forecast, beside that of repeating the last reading."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from bone_core._arrays import push
+from bone_core._types import Scalar
+from bone_core.forecasting import hyperparameters as tuned
+from bone_core.forecasting.averages import Average, only_if
+from bone_core.forecasting.results import BAND
+from bone_core.forecasting.timeline.grid import Grid
+
+
+class TrackRecord(NamedTuple):
+    pending: Float[Array, "hour 4"]  # newest first: the reading, and the q05, median, q95 from it
+    scores: Average  # the error and the naive error, over the gain, and the coverage
+    steps: Int[Array, ""]
+    readings: Int[Array, ""]
+
+    @staticmethod
+    def empty(grid: Grid) -> "TrackRecord":
+        pending = jnp.full((grid.hour, 4), jnp.nan)
+        return TrackRecord(pending, Average.of(jnp.zeros(3)), jnp.int32(0), jnp.int32(0))
+
+    def is_ready(self, grid: Grid) -> Bool[Array, ""]:
+        return self.readings >= grid.steps(tuned.WARM_UP_HOURS)
+
+    def add(
+        self,
+        load: Scalar,
+        believed: Scalar,
+        gain: Scalar,
+        ahead: Float[Array, " levels"],
+        fresh: Array,
+        grid: Grid,
+    ) -> tuple["TrackRecord", Float[Array, " 3"]]:
+        """Score a reading, and file the forecast from it. Also gives the band that was due.
+
+        `believed` is NaN for a reading that was held out, which is not scored.
+        """
+        pending = only_if(~fresh, self.pending)
+        naive, low, median, high = pending[-1]
+        errors = abs(load - jnp.stack([median, naive])) / gain
+        scores = jnp.append(errors, (low <= load) & (load <= high))
+        scores = only_if(jnp.isfinite(errors + believed).all(), scores)
+        record = TrackRecord(
+            push(pending, jnp.append(load, ahead[BAND])),
+            self.scores.add(scores, grid.steps(tuned.SCORE_MEMORY_HOURS)),
+            self.steps + 1,
+            self.readings + jnp.isfinite(load),
+        )
+        return record, pending[-1, 1:]

@@ -1,0 +1,178 @@
+"""Predictors of the next step. Each keeps one state for all times of day, and may keep one each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from bone_core import Agent, State, methods, models
+from bone_core._arrays import push
+from bone_core._types import Number, Scalar
+from bone_core.forecasting import hyperparameters as tuned
+from bone_core.forecasting.averages import TINY, Average, bounded, clipped, filled, smoothed
+from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS, Design
+from bone_core.forecasting.features.weather import COLUMNS, Weather
+from bone_core.forecasting.predictors.filters import drifting
+
+Recipe = Callable[[int], Agent]  # from the number of inputs
+
+
+class Inputs(NamedTuple):
+    """All that a predictor may read, as of the last step."""
+
+    design: Design
+    weather: Weather
+    anomalies: Weather
+
+
+class Predictor(Protocol):
+    @property
+    def recipe(self) -> Recipe | None:
+        """The agent for the stackers of the later leads, unless they keep their own."""
+
+    def init(self) -> tuple[Any, Any]:
+        """The shared state, and that of each time of day."""
+
+    def predict(self, shared: Any, paged: Any, inputs: Inputs) -> Scalar:
+        """The next load."""
+
+    def learn(
+        self, shared: Any, paged: Any, inputs: Inputs, load: Scalar, noise: Scalar
+    ) -> tuple[Any, Any]:
+        """From the load that followed, or NaN. `noise` is the error to expect."""
+
+    def runlengths(self, shared: Any) -> tuple[Int[Array, " k"], Float[Array, " k"]] | None: ...
+
+
+class _Shared(NamedTuple):
+    pooled: State
+    stacker: State
+    errors: Float[Array, " 2"]
+
+
+class _Paged(NamedTuple):
+    local: State
+    error: Scalar
+    bias: Scalar
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The default: one filter for all times of day, one for each, and a stacker on top of them.
+
+    The stacker also reads their recent errors, and the features other than the temperature.
+    """
+
+    recipe: None = None
+
+    def init(self) -> tuple[_Shared, _Paged]:
+        pooled, local, stacker = (agent.init() for agent in self._agents())
+        return _Shared(pooled, stacker, jnp.zeros(2)), _Paged(local, jnp.zeros(()), jnp.zeros(()))
+
+    def predict(self, shared: _Shared, paged: _Paged, inputs: Inputs) -> Scalar:
+        blend, evidence = self._blend(shared, paged, inputs)
+        return inputs.design.load(blend + self._agents()[2].predict(shared.stacker, evidence).mean)
+
+    def learn(
+        self, shared: _Shared, paged: _Paged, inputs: Inputs, load: Scalar, noise: Scalar
+    ) -> tuple[_Shared, _Paged]:
+        x, y = inputs.design.x, inputs.design.target(load)
+        pooled, local, stacker = self._agents(noise / inputs.design.unit)
+        blend, evidence = self._blend(shared, paged, inputs)
+        error = bounded(y - blend)
+        bias = smoothed(paged.bias, error, 1 / tuned.NEXT_BIAS_RATE)
+        return (
+            _Shared(
+                pooled.step(shared.pooled, x, y)[0],
+                stacker.step(shared.stacker, evidence, y - blend)[0],
+                push(shared.errors, error),
+            ),
+            _Paged(local.step(paged.local, x, y)[0], error, bias),
+        )
+
+    def runlengths(self, shared: _Shared) -> None:
+        return None
+
+    def _blend(self, shared: _Shared, paged: _Paged, inputs: Inputs) -> tuple[Scalar, Array]:
+        agent, x = self._agents()[0], inputs.design.x
+        pooled, local = agent.predict(shared.pooled, x).mean, agent.predict(paged.local, x).mean
+        own = jnp.stack([pooled - local, paged.error, paged.bias])
+        evidence = jnp.concatenate([own, shared.errors, inputs.anomalies[1:]])
+        return local + tuned.NEXT_POOLED_SHARE * (pooled - local), evidence
+
+    @staticmethod
+    def _agents(noise: Number = 1.0) -> tuple[Agent, Agent, Agent]:
+        return (
+            drifting(NEXT_STEP_INPUTS, *tuned.NEXT_POOLED, noise),
+            drifting(NEXT_STEP_INPUTS, *tuned.NEXT_LOCAL, noise),
+            drifting(4 + COLUMNS, *tuned.NEXT_STACKER, noise),
+        )
+
+
+@dataclass(frozen=True)
+class Single:
+    """One agent of the user's choice, for all times of day, on the same features."""
+
+    recipe: Recipe
+
+    def init(self) -> tuple[State, None]:
+        return self.recipe(NEXT_STEP_INPUTS).init(), None
+
+    def predict(self, shared: State, paged: None, inputs: Inputs) -> Scalar:
+        predicted = self.recipe(NEXT_STEP_INPUTS).predict(shared, inputs.design.x)
+        return inputs.design.load(bounded(predicted.mean))
+
+    def learn(
+        self, shared: State, paged: None, inputs: Inputs, load: Scalar, noise: Scalar
+    ) -> tuple[State, None]:
+        y = clipped(inputs.design.target(load))
+        return self.recipe(NEXT_STEP_INPUTS).step(shared, inputs.design.x, y)[0], None
+
+    def runlengths(self, shared: State) -> tuple[Array, Array] | None:
+        return self.recipe(NEXT_STEP_INPUTS).runlengths(shared)
+
+
+class _Network(NamedTuple):
+    agent: State
+    means: Average  # of the load, then of each feature
+    variances: Average
+
+
+@dataclass(frozen=True)
+class Paper:
+    """The BONE paper's recipe: RL[1]-OUPR on a small network that sees the weather alone."""
+
+    @staticmethod
+    def recipe(inputs: int) -> Agent:
+        return methods.rl_oupr(models.mlp(inputs))
+
+    def init(self) -> tuple[_Network, None]:
+        unknown = Average.of(jnp.zeros(1 + COLUMNS))
+        return _Network(self.recipe(COLUMNS).init(), unknown, unknown), None
+
+    def predict(self, shared: _Network, paged: None, inputs: Inputs) -> Scalar:
+        design = self._design(shared, inputs)
+        return design.load(bounded(self.recipe(COLUMNS).predict(shared.agent, design.x).mean))
+
+    def learn(
+        self, shared: _Network, paged: None, inputs: Inputs, load: Scalar, noise: Scalar
+    ) -> tuple[_Network, None]:
+        design = self._design(shared, inputs)
+        agent, _ = self.recipe(COLUMNS).step(shared.agent, design.x, clipped(design.target(load)))
+        values = jnp.append(load, inputs.weather)
+        of_load, of_weather = tuned.PAPER_MEMORIES
+        memory = jnp.array([of_load] + [of_weather] * COLUMNS)
+        means = shared.means.add(values, memory)
+        squares = (values - means.value) * (values - shared.means.value)
+        return _Network(agent, means, shared.variances.add(squares, memory)), None
+
+    def runlengths(self, shared: _Network) -> tuple[Array, Array] | None:
+        return self.recipe(COLUMNS).runlengths(shared.agent)
+
+    @staticmethod
+    def _design(shared: _Network, inputs: Inputs) -> Design:
+        deviations = jnp.sqrt(jnp.maximum(shared.variances.value, 0))
+        x = clipped(filled(inputs.weather / deviations[1:]), tuned.PAPER_INPUT_LIMIT)
+        return Design(x, filled(shared.means.known[0], inputs.design.base), deviations[0] + TINY)

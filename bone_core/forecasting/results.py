@@ -1,0 +1,101 @@
+"""What the forecaster gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Reason: TypeAlias = Literal["level", "pattern", "spike", "stuck", "unit"]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+BAND = np.array([LEVELS.index(level) for level in (0.05, 0.5, 0.95)])
+
+
+@dataclass(frozen=True)
+class Event:
+    """A change of regime, or a fault in the data. Times are in seconds since the epoch.
+
+    `size` is relative: −0.2 is a level, or a workday's swing, that has shrunk by about a fifth.
+    """
+
+    kind: Literal["regime_change", "data_fault"]
+    reason: Reason
+    onset: int
+    detected: int
+    size: float
+    probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """For each coming step, the load's quantiles at `LEVELS`."""
+
+    times: NDArray[np.int64]
+    knots: Floats
+
+    @property
+    def medians(self) -> Floats:
+        return self.quantiles([0.5])[:, 0]
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        """A row for each step. They are linear in the level's log-odds, and so never cross."""
+        if not all(0 < level < 1 for level in levels):
+            raise ValueError(f"quantile levels must lie between 0 and 1, unlike {list(levels)}")
+        wanted = _log_odds(levels)
+        left = np.searchsorted(_KNOTS[1:-1], wanted, side="right")
+        along = (wanted - _KNOTS[left]) / (_KNOTS[left + 1] - _KNOTS[left])
+        knots = np.asarray(self.knots)
+        quantiles: Floats = knots[:, left] + along * (knots[:, left + 1] - knots[:, left])
+        return quantiles
+
+
+class Result(NamedTuple):
+    """One row of a `Trace`, as plain numbers, with the events detected at that reading."""
+
+    q05: float
+    forecast: float
+    q95: float
+    ahead: list[float]
+    changepoint_probability: float
+    expected_runlength: float
+    error: float
+    naive_error: float
+    coverage: float
+    ready: bool
+    events: Sequence[Event]
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A row for each reading: what had been forecast for it, and the state after it."""
+
+    times: NDArray[np.int64]
+    q05: Floats  # these three were issued one horizon earlier; NaN if none was
+    forecast: Floats
+    q95: Floats
+    ahead: Floats  # the knots of the forecast for an hour after the reading
+    changepoint_probability: Floats
+    expected_runlength: Floats  # in steps
+    error: Floats  # an hour ahead, mean absolute, over about a week
+    naive_error: Floats  # likewise, of repeating the reading of an hour before
+    coverage: Floats  # likewise, of the 5-95 % band
+    ready: NDArray[np.bool_]  # a week of readings has been seen
+    events: list[Event]
+
+    def row(self, index: int) -> Result:
+        columns = {name: getattr(self, name)[index].tolist() for name in Result._fields[:-1]}
+        events = [event for event in self.events if event.detected == self.times[index]]
+        return Result(**columns, events=events)
+
+
+def _log_odds(levels: Sequence[float]) -> Floats:
+    array = np.asarray(levels, float)
+    log_odds: Floats = np.log(array / (1 - array))
+    return log_odds
+
+
+_KNOTS = _log_odds(LEVELS)

@@ -1,0 +1,1 @@
+"""Time: the grid of steps, and what the calendar says of each."""

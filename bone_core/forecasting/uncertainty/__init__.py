@@ -1,0 +1,1 @@
+"""From a point forecast to its distribution."""

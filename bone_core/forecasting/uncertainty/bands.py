@@ -1,0 +1,102 @@
+"""Quantiles that keep their promise: the size and the shape of the error, tracked for each lead.
+
+error ≈ size[lead] · profile[lead, time of day] · volatility^p[lead] · knots[lead, level]
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from bone_core._types import Scalar
+from bone_core.forecasting import hyperparameters as tuned
+from bone_core.forecasting.averages import DEVIATION, Average, filled, smoothed
+from bone_core.forecasting.features.history import History
+from bone_core.forecasting.results import LEVELS
+from bone_core.forecasting.timeline.grid import Grid
+
+PerLead = Float[Array, " leads"]
+
+_LEVELS = np.array(LEVELS)
+_LOGISTIC = np.log(_LEVELS / (1 - _LEVELS)) / np.log(4)  # the quantiles, for a mean size of 1
+
+
+def flat_profile(grid: Grid) -> Average:
+    return Average.of(jnp.ones(len(grid.scored_leads)), tuned.FIRST_PROFILE_WEIGHT)
+
+
+class Bands(NamedTuple):
+    size: Average  # in the history's units
+    knots: Float[Array, "leads levels"]
+
+    @staticmethod
+    def wide(grid: Grid) -> "Bands":
+        leads = len(grid.scored_leads)
+        size = Average.of(jnp.ones(leads), tuned.FIRST_SIZE_WEIGHT)
+        return Bands(size, jnp.tile(_LOGISTIC, (leads, 1)))
+
+    def scales(self, profile: Average, volatility: Array, history: History, grid: Grid) -> PerLead:
+        """The mean absolute error to expect, given the volatility at each lead's origin."""
+        leads = np.array(grid.scored_leads)
+        units = jnp.where(leads == 1, history.step_unit, history.day_unit)
+        factor: PerLead = _factor(filled(volatility, 1)) ** np.minimum(
+            1, (leads / grid.hour) ** -0.5
+        )
+        return (self.size.value + tuned.LEAST_SIZE) * units * profile.value * factor
+
+    def learn(self, profile: Average, misses: PerLead, grid: Grid) -> tuple["Bands", Average]:
+        """From each lead's error over its scale.
+
+        A knot climbs by its level when the error lies above it, and else sinks by the rest.
+        """
+        ratios = jnp.minimum(abs(misses), tuned.ERROR_LIMIT)
+        hours = np.array(grid.scored_leads) / grid.hour
+        pace = tuned.KNOT_PACE / np.maximum(hours, 1) ** tuned.KNOT_SLOWING / grid.hour
+        longer = tuned.MEMORY_PER_LEAD * hours
+        steps = (_LEVELS - (misses[:, None] < self.knots)) * (tuned.MEDIAN_PACE + abs(_LOGISTIC))
+        knots = self.knots + (jnp.isfinite(misses) * pace)[:, None] * steps
+        size = (self.size.value + tuned.LEAST_SIZE) * ratios
+        share = jnp.maximum(profile.value * ratios, tuned.LEAST_PROFILE)
+        return (
+            Bands(self.size.add(size, (tuned.SIZE_MEMORY_HOURS + longer) * grid.hour), knots),
+            profile.add(share, tuned.PROFILE_MEMORY_DAYS + longer / 24),
+        )
+
+
+class Turbulence(NamedTuple):
+    """What the last few steps add to the error of every forecast."""
+
+    volatility: Scalar  # the size of the last few errors, 1 being usual
+    inflation: Scalar  # extra variance from stand-ins and changes, in one step's variances
+
+    def widened(self, scales: Array, one_step: Scalar) -> Array:
+        return jnp.hypot(scales, jnp.sqrt(self.inflation) * one_step)
+
+    def after(
+        self, miss: Scalar, measured: Bool[Array, ""], changed: Bool[Array, ""], grid: Grid
+    ) -> "Turbulence":
+        """`miss` is the next step's error over its scale."""
+        size = jnp.minimum(abs(miss), tuned.ERROR_LIMIT) * _factor(self.volatility)
+        volatility = smoothed(self.volatility, size, 4 + grid.steps(tuned.VOLATILITY_HOURS))
+        inflation = jnp.where(
+            measured,
+            tuned.INFLATION_DECAY * self.inflation,
+            self.inflation + tuned.INFLATION_PER_GAP,
+        )
+        return Turbulence(
+            jnp.minimum(filled(volatility, self.volatility), tuned.VOLATILITY_LIMIT),
+            inflation + tuned.INFLATION_PER_CHANGE * changed,
+        )
+
+
+def _factor(volatility: Array) -> Array:
+    return 1 + tuned.VOLATILITY_SHARE * (volatility - 1)
+
+
+def with_error(offsets: Float[Array, " levels"], deviation: Scalar) -> Float[Array, " levels"]:
+    """Quantiles of an error to which another, with this standard deviation, is added."""
+    median = offsets[LEVELS.index(0.5)]
+    return median + jnp.sign(_LOGISTIC) * jnp.hypot(
+        offsets - median, _LOGISTIC * deviation / DEVIATION
+    )

@@ -1,0 +1,62 @@
+"""`bone forecast`: what comes after the end of a file, with no service."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+
+from service.cli import modelling
+from service.cli.files import check_outputs, rows
+from service.cli.reading import Config, LoadFile, reads_file
+from service.files import FileError
+from service.times import format_stamp
+
+
+@reads_file
+def forecast(
+    file: LoadFile,
+    horizon: Annotated[str, typer.Option(help="How far past the last reading, up to 8d.")] = "24h",
+    out: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Write here, not to standard output.")
+    ] = None,
+    weather_forecast: modelling.WeatherForecast = None,
+    agent: modelling.Agent = None,
+    config: Config = None,
+) -> None:
+    """Learn a file, and forecast past its end. Rows with no load give the coming weather."""
+    from bone_core.forecasting import Readings
+    from service.device import use_device
+    from service.settings import load
+
+    check_outputs([file.path, weather_forecast], out)
+    settings = load(config, agent=agent, timezone=file.options.timezone, country=file.country)
+    table = file.read(keep_unloaded=True)
+    seconds = modelling.horizon_of(horizon, {series.step for series in table.series.values()})
+    weather = modelling.weather_of(weather_forecast, file, table)
+    use_device(settings.device)
+    notes, frames = [*table.notes], []
+    for name, series in table.series.items():
+        forecaster = modelling.forecaster_of(series, settings)
+        expected = modelling.weather_at(weather, series.times)
+        readings = Readings(series.times, series.loads, series.features, expected)
+        state, trace = forecaster.learn(forecaster.init(), readings)
+        if state.last is None:
+            raise FileError(f"Every load of {name!r} is missing. Check --load-column or --series.")
+
+        times = state.last + np.arange(series.step, seconds + 1, series.step)
+        coming = readings[readings.times > state.last].features_at(times)
+        for feature, values in modelling.weather_at(weather, times).items():
+            coming[feature] = np.where(np.isnan(values), coming[feature], values)
+        made = forecaster.forecast(state, seconds, Readings(times, np.zeros(len(times)), coming))
+        bands = made.quantiles([0.5, 0.05, 0.95]).T
+        frames.append(rows(name, times, dict(zip(("forecast", "q05", "q95"), bands, strict=True))))
+
+        known = "".join(f"; {f} known for {np.isfinite(v).sum()}" for f, v in coming.items())
+        warming = "" if trace.ready[-1] else " With under a week of readings, it is warming up."
+        after = f"{len(times)} steps after {format_stamp(state.last)}"
+        notes += [*forecaster.hints, f"{name}: {after}{known}.{warming}"]
+    typer.echo("\n".join(dict.fromkeys(notes)), err=out is None)
+    pd.concat(frames).to_csv(out or sys.stdout, index=False)

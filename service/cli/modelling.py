@@ -1,0 +1,85 @@
+"""What the commands that forecast from a file share: their flags, and the forecaster."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from service.cli.reading import LoadFile, warn_of_rejections
+from service.errors import Invalid
+from service.files import FileError, Series, Table, read_weather
+from service.files.columns import listed
+from service.files.table import Floats, Ints
+from service.times import format_duration, parse_duration
+
+if TYPE_CHECKING:
+    from bone_core.forecasting import Forecaster
+    from service.settings import Settings
+
+Agent = Annotated[str | None, typer.Option(metavar="NAME", help="The agent, such as rl-oupr.")]
+WeatherForecast = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", dir_okay=False, help="The features as they were forecast, by time."
+    ),
+]
+
+
+def forecaster_of(series: Series, settings: "Settings") -> "Forecaster":
+    from bone_core.forecasting import Forecaster
+
+    return Forecaster(
+        series.step,
+        settings.timezone or "UTC",
+        settings.country,
+        settings.agent.recipe(),
+        settings.sensitivity,
+        tuple(series.features),
+    )
+
+
+def duration(flag: str, text: str) -> int:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise Invalid(f"{flag}: {error}.") from None
+
+
+def horizon_of(text: str, steps: Iterable[int]) -> int:
+    from bone_core.forecasting import MAX_HORIZON
+
+    seconds = duration("--horizon", text)
+    if seconds > MAX_HORIZON:
+        raise Invalid(f"--horizon: the longest is {format_duration(MAX_HORIZON)}.")
+    for step in steps:
+        if seconds % step:
+            raise Invalid(f"--horizon: it must be a multiple of the step, {format_duration(step)}.")
+    return seconds
+
+
+def weather_of(path: Path | None, file: LoadFile, table: Table) -> dict[str, Series]:
+    """The columns of a weather forecast that are features of the file."""
+    if path is None:
+        return {}
+    try:
+        weather = read_weather(path.read_bytes(), file.options)
+    except FileError as error:
+        raise FileError(f"--weather-forecast: {error}") from None
+    warn_of_rejections(weather, f"Rows of {path.name}")
+    features = {name for series in table.series.values() for name in series.features}
+    if not (shared := {name: one for name, one in weather.series.items() if name in features}):
+        raise FileError(
+            f"--weather-forecast: its columns, {listed(weather.series)}, are no features of "
+            f"{file.path.name}, which has {listed(sorted(features)) or 'none'}. Name them alike."
+        )
+    return shared
+
+
+def weather_at(weather: Mapping[str, Series], times: Ints) -> dict[str, Floats]:
+    from bone_core.forecasting import Readings
+
+    return {
+        name: Readings(one.times, one.loads, {name: one.loads}).features_at(times)[name]
+        for name, one in weather.items()
+    }

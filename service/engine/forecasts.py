@@ -1,0 +1,82 @@
+"""Forecasts of a stored series, to a horizon or for a calendar day."""
+
+import asyncio
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bone_core.forecasting import MAX_HORIZON, Forecast
+from service.engine import queries, weather
+from service.engine.engine import Engine
+from service.engine.head import Head
+from service.engine.record import Record, state_fields
+from service.errors import Invalid, NotFound
+from service.times import HOUR, Day, format_duration, format_stamp
+
+
+class Answer(NamedTuple):
+    head: Head
+    forecast: Forecast
+    parts: dict[str, NDArray[np.float64]]
+
+
+async def forecast(
+    engine: Engine, series: str, span: int | Day, rows: weather.Rows = (), explain: bool = False
+) -> Answer:
+    """Every step to a horizon, or of a day. The `rows` are laid over the stored weather."""
+
+    async def look(record: Record) -> Answer:
+        head = record.head
+        last = head.summary.last
+        if last is None:
+            raise NotFound(f"Series {series!r} has no reading yet. Send one with POST /update.")
+        skipped, horizon = _horizon(head, span) if isinstance(span, int) else _day(head, last, span)
+        await queries.check_model(engine, head)
+        if horizon == head.step == HOUR and not (rows or explain or head.weather_until > last):
+            return Answer(
+                head, Forecast(np.array([last + HOUR]), np.array([head.summary.ahead])), {}
+            )
+
+        async with engine.query_slots:
+            forecaster = head.forecaster
+            pages = forecaster.pages(last, horizon)
+            await record.fetch([*state_fields(pages), "weather"])
+            coming = dict(record.get_list("weather"))
+            for at, features in weather.place(head, rows).items():
+                coming[at] = {**coming.get(at, {}), **features}
+            asked = record.get_state(pages), horizon, weather.as_readings(coming)
+            made = await asyncio.to_thread(forecaster.forecast, *asked)
+            parts = await asyncio.to_thread(forecaster.explain, *asked) if explain else {}
+            wanted = Forecast(made.times[skipped:], made.knots[skipped:])
+            return Answer(head, wanted, {name: part[skipped:] for name, part in parts.items()})
+
+    return await queries.view_model(engine, series, look)
+
+
+def _horizon(head: Head, horizon: int) -> tuple[int, int]:
+    if horizon % head.step:
+        step = format_duration(head.step)
+        raise Invalid(f"horizon: it must be a multiple of the series' step, {step}.")
+    return 0, horizon
+
+
+def _day(head: Head, last: int, day: Day) -> tuple[int, int]:
+    """How many of the coming steps lie before a local day, and the horizon of its last."""
+    zone = ZoneInfo(head.timezone or "UTC")
+    if not isinstance(day, date):
+        day = datetime.now(zone).date() + timedelta(day == "tomorrow")
+    before, through = (
+        (int(datetime.combine(midnight, time(), zone).timestamp()) - last - 1) // head.step
+        for midnight in (day, day + timedelta(1))
+    )
+    if through < 1 or through * head.step > MAX_HORIZON:
+        remedy = "See GET /series/{id}/history." if through < 1 else "Send newer readings."
+        raise Invalid(
+            f"day: {day} is out of reach. The forecast goes from {format_stamp(last + head.step)} "
+            f"to {format_stamp(last + MAX_HORIZON)}, {format_duration(MAX_HORIZON)} after the last "
+            f"reading. {remedy}"
+        )
+    return max(before, 0), through * head.step

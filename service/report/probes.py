@@ -1,0 +1,61 @@
+"""Two questions that the report puts to the forecaster, beyond the backtest's own."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bone_core.forecasting import MAX_HORIZON, Forecaster, Readings, reforecast
+from service.times import DAY, HOUR
+
+_WEEK = 7 * DAY
+_MOST_ISSUES = 300
+_ISSUES_APART = 31 * HOUR  # a prime, so that they fall on every hour of the week in turn
+_LEAD_GROUP = 6  # hours, after the first of which leads are averaged, to steady the curve
+_TEMPERATURES = 15
+
+
+def error_by_lead(
+    forecaster: Forecaster, readings: Readings, future_features: bool
+) -> dict[str, list[Any]] | None:
+    """The mean error at leads to 8 days, and that of the same time in an earlier week."""
+    actual = pd.Series(readings.loads, readings.times)
+    issues = np.arange(readings.times[0] + 2 * _WEEK, readings.times[-1] - _WEEK, _ISSUES_APART)
+    issues = np.sort(np.random.default_rng(0).permutation(issues)[:_MOST_ISSUES])
+    spans = [(issue, issue + MAX_HORIZON) for issue in issues.tolist()]
+    frames = []
+    for made in reforecast(forecaster, readings, spans, future_features):
+        leads = forecaster.step * np.arange(1, len(made.times) + 1)
+        loads = actual.reindex(made.times).to_numpy()
+        weeks_ago = actual.reindex(made.times - -(-leads // _WEEK) * _WEEK).to_numpy()
+        hours = np.ceil(leads / HOUR)
+        keys = np.where(hours > _LEAD_GROUP, np.ceil(hours / _LEAD_GROUP) * _LEAD_GROUP, hours)
+        errors = {"error": abs(made.medians - loads), "rival": abs(weeks_ago - loads)}
+        frames.append(pd.DataFrame(errors, keys).dropna())
+    if not sum(map(len, frames)):
+        return None
+    means = pd.concat(frames).groupby(level=0).mean()
+    return {"keys": means.index.tolist()} | {name: means[name].tolist() for name in errors}
+
+
+def temperature_response(forecaster: Forecaster, readings: Readings) -> dict[str, Any] | None:
+    """The mean load forecast for a week like the last, but warmer or colder; and each past day."""
+    name = forecaster.columns[0]
+    last_week = readings[readings.times > readings.times[-1] - _WEEK]
+    if not name or np.isnan(last_week.features[name]).all():
+        return None
+    table = pd.DataFrame({"temperature": readings.features[name], "load": readings.loads})
+    days = table.groupby(readings.times // DAY).mean().dropna()
+    state, _ = forecaster.learn(forecaster.init(), replace(readings, expected={}))
+    swings = last_week.features[name] - np.nanmean(last_week.features[name])
+    coldest, warmest = np.quantile(days["temperature"], [0.01, 0.99])
+    temperatures = np.linspace(coldest, warmest, _TEMPERATURES)
+
+    def mean_load(temperature: float) -> float:
+        features = {**last_week.features, name: temperature + swings}
+        future = Readings(last_week.times + _WEEK, last_week.loads, features)
+        return float(forecaster.forecast(state, _WEEK, future).medians.mean())
+
+    loads = [mean_load(temperature) for temperature in temperatures]
+    return {"temperature": temperatures, "load": loads, "days": days.round(6).to_dict("list")}

@@ -1,0 +1,140 @@
+"""Weekends, holidays and users' own events, on a simulated meter."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pytest
+
+from bone_core.forecasting import CalendarEvent, Forecaster, Readings, backtest, simulate
+from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SUNDAY, Calendar, Slot
+
+HOUR, DAY = 3600, 86400
+
+
+def slot(country, day):
+    noon = (date.fromisoformat(day) - date(1970, 1, 1)).days * DAY + 12 * HOUR
+    return Slot.of(Calendar(HOUR, "UTC", country).slots(np.array([noon]))[0])
+
+
+@pytest.mark.parametrize("country", ["SA", "IL", "EG"])
+def test_a_country_that_rests_on_friday_has_its_own_weekend(meter, country):
+    week = [slot(country, f"2025-02-{day:02}") for day in (6, 7, 8, 9)]
+    assert [int(one.weekday) for one in week] == [FRIDAY, FRIDAY + 1, SUNDAY, MONDAY]
+    earlier = Readings(meter.times - DAY, meter.loads)
+    own, western = (backtest(Forecaster(country=c), earlier, DAY) for c in (country, None))
+    days = (np.arange(len(meter)) // 24 % 7 >= 5) & (np.arange(len(meter)) > 168)
+    errors = [np.median(abs(trace.forecast - meter.loads)[days]) for trace in (own, western)]
+    assert errors[0] < errors[1]
+
+
+def test_a_weekend_that_moved_is_as_it_was_at_the_time():
+    assert slot("AE", "2021-06-04").day_off
+    assert not slot("AE", "2022-06-03").day_off
+
+
+def test_bridge_days_and_the_years_end():
+    days = ["2025-05-28", "2025-05-29", "2025-05-30", "2025-06-10"]  # around Ascension, and Whitsun
+    assert [bool(slot("DE", day).bridge) for day in days] == [False, False, True, False]
+    days = ["2025-12-23", "2025-12-24", "2026-01-02", "2026-01-03"]
+    assert [bool(slot(None, day).year_end) for day in days] == [False, True, True, False]
+
+
+def test_bridge_days_are_learnt():
+    """France's, on which the daytime load falls as on holidays. The last is the Friday after Ascension 2024."""
+    meter = simulate(1_609_459_200, 1226 * 24)
+    forecaster = Forecaster(country="FR")
+    slots = [Slot.of(row) for row in forecaster._calendar.slots(meter.times[::24])]
+    rest = np.repeat([bool(one.bridge or one.holiday) for one in slots], 24)
+    loads = meter.loads - 12 * rest * np.sin(np.pi * meter.times / DAY) ** 2
+    state, _ = forecaster.learn(forecaster.init(), Readings(meter.times, loads)[:-72])
+    assert slots[-1].bridge
+    assert forecaster.explain(state, 3 * DAY)["calendar"][-12] == pytest.approx(-12, abs=4)
+
+
+@pytest.mark.parametrize("code", ["DE-Augsburg", "de-augsburg", "de-by"])
+def test_a_region_may_be_in_any_case(code):
+    assert slot(code, "2025-01-06").holiday
+    assert bool(slot(code, "2025-08-08").holiday) == ("aug" in code.lower())
+
+
+@pytest.mark.parametrize(
+    ("country", "region"), [("GB", "GB-ENG"), ("CA", "CA-ON"), ("ch", "CH-ZH")]
+)
+def test_a_country_with_few_national_holidays_gets_a_hint(country, region):
+    [hint] = Forecaster(country=country).hints
+    assert region in hint
+    assert Forecaster(country=region).hints == Forecaster(country="FR").hints == []
+
+
+def shut(meter, starts, factor=0.3):
+    """Two days from each of some days: the readings with a flag, and the events."""
+    flag = np.isin(np.arange(len(meter)) // 24, [*starts, *np.add(starts, 1)]).astype(float)
+    readings = Readings(meter.times, meter.loads * np.where(flag, factor, 1), {"shut": flag})
+    times = meter.times[0] + DAY * np.array(starts)
+    return readings, tuple(CalendarEvent(at, at + 2 * DAY, "shut") for at in times.tolist())
+
+
+@pytest.mark.parametrize("factor", [0.3, 0.0, 1.6])
+@pytest.mark.parametrize("told_by", ["feature", "calendar"])
+def test_the_twelfth_shutdown_and_the_restart_are_forecast_and_are_no_event(meter, told_by, factor):
+    readings, events = shut(meter, list(range(15, 130, 10)), factor)
+    forecaster = (
+        Forecaster(features=("shut",)) if told_by == "feature" else Forecaster(calendar=events)
+    )
+    state, seen = forecaster.init(), 0
+    for cut in (125 * 24 - 5, 127 * 24):
+        (state, trace), seen = forecaster.learn(state, readings[seen:cut]), cut
+        assert not trace.events
+        medians = forecaster.forecast(state, 3 * DAY, readings[cut:]).medians
+        np.testing.assert_allclose(medians, readings.loads[cut : cut + 72], rtol=0.15, atol=2)
+    before, _ = forecaster.learn(forecaster.init(), readings[: 125 * 24])
+    part = forecaster.explain(before, DAY, readings[125 * 24 :])["shut"]
+    assert part.mean() == pytest.approx((factor - 1) * meter.loads[125 * 24 :][:24].mean(), rel=0.1)
+
+
+def test_a_factor_holds_until_the_effect_is_learnt_and_the_band_admits_the_doubt(meter):
+    readings, events = shut(meter, [40, 60])
+    plain = Forecaster()
+    told = Forecaster(calendar=[event._replace(factor=0.7) for event in events])
+    for day, factor in [(40, 0.7), (60, 0.3)]:
+        ordinary, shutdown = (
+            f.forecast(f.learn(f.init(), r[: day * 24])[0], DAY).knots
+            for f, r in [(plain, meter), (told, readings)]
+        )
+        assert (shutdown[:, 4] / ordinary[:, 4]).mean() == pytest.approx(factor, abs=0.03)
+        actual = readings.loads[day * 24 :][:24]
+        assert ((shutdown[:, 1] < actual) & (actual < shutdown[:, 7])).all()
+
+
+def test_an_event_changes_nothing_before_it(meter):
+    _, events = shut(meter, [20, 30])
+    later = (events[1]._replace(name="a first name"), events[0])
+    states = [
+        f.learn(f.init(), meter[:700])[0]
+        for f in (Forecaster(calendar=c) for c in (events[:1], later))
+    ]
+    assert states[0] == states[1]
+
+
+def test_a_users_holiday_is_a_day_off(forecaster, trained):
+    state, coming = trained
+    tuesday = int(coming.times[24])
+    resting = replace(forecaster, calendar=[CalendarEvent(tuesday, tuesday + DAY, "holiday")])
+    plain, told = (f.forecast(state, 7 * DAY).medians.reshape(7, 24) for f in (forecaster, resting))
+    assert told[1, 13] - plain[6, 13] < 0.7 * (plain[1, 13] - plain[6, 13])
+    np.testing.assert_allclose(told[4], plain[4], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        ([(5, 5, "a")], "end after"),
+        ([(0, 5, "a", -1)], "factor"),
+        ([(0, 5, "holiday", 0.5)], "no factor"),
+        ([(0, 5, str(n)) for n in range(13)], "12 names"),
+    ],
+)
+def test_a_wrong_event_is_refused(events, message):
+    with pytest.raises(ValueError, match=message):
+        Forecaster(calendar=[CalendarEvent(*event) for event in events])
