@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from bone_core.forecasting import Forecaster, Readings
@@ -30,17 +32,39 @@ def read(folder: Path, subfolder: str = "hourly") -> Iterator[Series]:
     catalogue = json.loads((folder / "series.json").read_text())
     for path in sorted((folder / subfolder).glob("*.csv")):
         entry = catalogue[path.stem if path.stem in catalogue else path.stem.rpartition("_")[0]]
-        table = pd.read_csv(path)
-        stamps = pd.to_datetime(table.pop("timestamp"), utc=True).dt.as_unit("s")
-        times, loads = stamps.astype("int64").to_numpy(), table.pop("load").to_numpy(float)
-        readings = Readings(times, loads, {name: table[name].to_numpy(float) for name in table})
-        forecaster = Forecaster(
-            step=int(stamps.diff().min().total_seconds()),
-            timezone=entry["timezone"] or "UTC",
-            country=entry["country"],
-            features=tuple(table),
-        )
-        yield Series(path.stem, readings, forecaster, entry)
+        yield _series(path.stem, readings_of(path), entry)
+
+
+def read_weather_sets(folder: Path) -> Iterator[Series]:
+    for name, entry in json.loads((folder / "weather.json").read_text()).items():
+        readings = readings_of(folder / entry["file"])
+        if "weather_forecast" in entry:
+            expected = readings_of(folder / entry["weather_forecast"]).features_at(readings.times)
+            readings = replace(readings, expected=expected)
+        yield _series(name, readings, entry)
+
+
+def readings_of(path: Path) -> Readings:
+    """A file with no column `load` gives features alone."""
+    table = pd.read_csv(path)
+    times = pd.to_datetime(table.pop("timestamp"), utc=True).dt.as_unit("s").astype("int64")
+    columns = {name: table[name].to_numpy(float) for name in sorted(table)}
+    return Readings(times.to_numpy(), columns.pop("load", np.full(len(table), np.nan)), columns)
+
+
+def _series(name: str, readings: Readings, entry: dict) -> Series:
+    forecaster = Forecaster(
+        step=int(np.diff(readings.times).min()),
+        timezone=entry["timezone"] or "UTC",
+        country=entry["country"],
+        features=tuple(readings.features),
+    )
+    return Series(name, readings, forecaster, entry)
+
+
+def nmae(forecast: pd.Series, actual: pd.Series) -> float:
+    errors = (forecast - actual).dropna()
+    return 100 * errors.abs().sum() / actual[errors.index].abs().sum()
 
 
 def markdown(table: pd.DataFrame, digits: int = 3) -> str:

@@ -13,7 +13,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 
-from benchmarks._data import Series, markdown, read
+from benchmarks._data import Series, markdown, nmae, read
 from bone_core.forecasting import backtest
 
 WARM_UP = pd.Timedelta(days=56)
@@ -30,11 +30,6 @@ def scored(series: Series) -> pd.Series:
 def last_week_step(loads: pd.Series) -> pd.Series:
     hour, week, earlier = (loads.shift(hours, "h").reindex(loads.index) for hours in (1, 168, 169))
     return hour + week - earlier
-
-
-def nmae(forecast: pd.Series, actual: pd.Series) -> float:
-    errors = (forecast - actual).dropna()
-    return 100 * errors.abs().sum() / actual[errors.index].abs().sum()
 
 
 def ours(series: Series, hours: int, weather: bool = False) -> tuple[pd.Series, float]:
@@ -131,7 +126,7 @@ def main(folder: Path) -> None:
         table.loc["geometric mean"] = np.exp(np.log(table.filter(like="÷")).mean())
         print(measure.__name__, markdown(table), sep="\n", flush=True)
     print(markdown(pd.DataFrame({s.name: sub_hourly(s) for s in read(folder, "subhourly")}).T))
-    leads = {f"{hours} h": by_lead(hourly, hours) for hours in (2, 4, 9, 18, 36, 48)}
+    leads = {f"{hours} h": by_lead(hourly, hours) for hours in (2, 4, 9, 18, 36, 48, 96, 192)}
     print(markdown(pd.DataFrame(leads).T, 1))
 
 

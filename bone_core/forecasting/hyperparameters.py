@@ -102,7 +102,7 @@ RIVAL_MEMORY_HOURS = 336  # of each feature's distance from the load
 
 LEVEL = Filter(100, 0.03)  # unknown at first; then follows within a week
 DAY_TYPES = Filter(1.5, 1e-3)  # an effect of about the noise, which habits shift over months
-HOLIDAYS = Filter(5, 1e-3)  # larger, and learnt from a few days a year
+BRIDGES = Filter(3, 1e-3)  # learnt from three days a year, so given more room
 SEASONS = Filter(0.5, 5e-4)  # held back, or a young series would extrapolate its first weeks
 TEMPERATURE = Filter(2, 2e-4)  # large, and as lasting as the buildings
 COVARIATES = Filter(3, 6e-4)  # generation is built faster than that

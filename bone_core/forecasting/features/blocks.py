@@ -47,13 +47,13 @@ def weekdays(context: Context) -> Inputs:
 def holidays(context: Context) -> Inputs:
     slot = context.slot
     weekend = slot.weekday >= SATURDAY
-    flags = slot.holiday * ~weekend, slot.holiday * weekend, slot.year_end * ~slot.day_off
-    return jnp.stack([*flags, slot.year_end])
+    on_workdays = jnp.stack([slot.before_holiday, slot.after_holiday, slot.year_end])
+    others = jnp.stack([slot.holiday * ~weekend, slot.holiday * weekend, slot.year_end])
+    return jnp.append(on_workdays * ~slot.day_off, others)
 
 
-def near_holidays(context: Context) -> Inputs:
-    slot = context.slot
-    return jnp.stack([slot.before_holiday, slot.after_holiday, slot.bridge]) * ~slot.day_off
+def bridges(context: Context) -> Inputs:
+    return context.slot.bridge[None]
 
 
 def seasons(context: Context) -> Inputs:
@@ -98,8 +98,8 @@ def _hinge(x: Array) -> Array:
 BLOCKS = (
     Block(level, tuned.LEVEL, pooled=True),
     Block(weekdays, tuned.DAY_TYPES, pooled=True),
-    Block(holidays, tuned.HOLIDAYS),
-    Block(near_holidays, tuned.HOLIDAYS, for_lags=True),
+    Block(holidays, tuned.DAY_TYPES),
+    Block(bridges, tuned.BRIDGES, for_lags=True),
     Block(seasons, tuned.SEASONS),
     Block(temperature, tuned.TEMPERATURE, TEMPERATURE, pooled=True),
     Block(temperature_curves, tuned.TEMPERATURE, TEMPERATURE),
