@@ -26,7 +26,9 @@ def second_half(series: Series) -> pd.Series:
 
 def scores(series: Series, trace: Trace, test: str) -> dict[str, float]:
     actual = second_half(series)
-    forecast, low, high = (series.dated(v)[actual.index] for v in (trace.forecast, trace.q05, trace.q95))
+    forecast, low, high = (
+        series.dated(v)[actual.index] for v in (trace.forecast, trace.q05, trace.q95)
+    )
     error = nmae(forecast, actual)
     return {
         "nMAE %": error,
@@ -49,7 +51,11 @@ def bid(folder: Path, series: Series) -> dict[str, float]:
 def by_weather(series: Series) -> pd.DataFrame:
     """The bid test of a set that has archived weather forecasts, with and without them."""
     observed = replace(series.readings, expected={})
-    runs = {"none": (observed, False), "as forecast": (series.readings, True), "true": (observed, True)}
+    runs = {
+        "none": (observed, False),
+        "as forecast": (series.readings, True),
+        "true": (observed, True),
+    }
     rows = {}
     for name, (readings, foresee) in runs.items():
         trace = backtest_bids(series.forecaster, readings, ISSUE, future_features=foresee)

@@ -1,11 +1,13 @@
 """Serving: one step for many series at once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
 from math import isnan
 from typing import Any, TypeAlias
 
 import numpy as np
+from jaxtyping import Array
 from numpy.typing import NDArray
 
 from bone_core.forecasting.features.weather import COLUMNS
@@ -18,7 +20,7 @@ from bone_core.forecasting.runtime.kernels import OUTPUT, ROWS, SERIES, Kernels,
 
 Job: TypeAlias = tuple[Forecaster, State, Reading]
 # A row for each series: its shared state, the page that it wrote, and its output.
-Tables: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
+Tables: TypeAlias = tuple[Array, Array, Array]
 
 
 def learn_together(jobs: Sequence[Job]) -> list[tuple[State, Result]]:
@@ -34,12 +36,17 @@ def learn_together(jobs: Sequence[Job]) -> list[tuple[State, Result]]:
         if isnan(reading.load):
             raise ValueError("a load is NaN: leave that series out, and `learn` bridges its gap")
         groups[forecaster._kernels].append(index)
-    results: dict[int, tuple[State, Result]] = {}
     size = SERIES if xla.on_cpu() else xla.WIDTHS[-1]
-    for kernels, indices in groups.items():
-        for start in range(0, len(indices), size):
-            batch = indices[start : start + size]
-            results.update(zip(batch, _learn(kernels, [jobs[i] for i in batch]), strict=True))
+    batches = [
+        (kernels, indices[start : start + size])
+        for kernels, indices in groups.items()
+        for start in range(0, len(indices), size)
+    ]
+    # Each batch is started before the last is unpacked, so host and device work side by side.
+    started = (_start(kernels, [jobs[i] for i in batch]) for kernels, batch in batches)
+    results: dict[int, tuple[State, Result]] = {}
+    for (_, batch), (finish, _) in zip(batches, pairwise(chain(started, [list])), strict=True):
+        results.update(zip(batch, finish(), strict=True))
     return [results[index] for index in range(len(jobs))]
 
 
@@ -53,7 +60,8 @@ def warm_up(forecaster: Forecaster) -> None:
     forecaster.runlengths(state)
 
 
-def _learn(kernels: Kernels, jobs: list[Job]) -> list[tuple[State, Result]]:
+def _start(kernels: Kernels, jobs: list[Job]) -> Callable[[], list[tuple[State, Result]]]:
+    """Set a batch going, and give the function that awaits its results."""
     slots, numbers, pages = [], [], []
     values = np.full((len(jobs), 3 + 2 * COLUMNS), np.nan)
     for row, (forecaster, state, reading) in zip(values, jobs, strict=True):
@@ -70,29 +78,30 @@ def _learn(kernels: Kernels, jobs: list[Job]) -> list[tuple[State, Result]]:
     fresh, sensitivity, load = values[:, :3].T
     step = Step(load, values[:, 3:-COLUMNS], values[:, -COLUMNS:], fresh > 0, sensitivity)
     run = _in_turn if xla.on_cpu() else _in_parallel
-    shareds, written, outputs = run(
-        kernels, [state.shared for _, state, _ in jobs], pages, step, np.array(slots)
-    )
-    times = [reading.time for _, _, reading in jobs]
-    results = rows.results(times, outputs.view(OUTPUT)[: len(jobs), 0], kernels.model.grid.step)
-    return [
-        (State(time, shared.tobytes(), {**state.pages, number: page.tobytes()}), result)
-        for (_, state, _), time, number, shared, page, result in zip(
-            jobs, times, numbers, shareds, written, results, strict=False
-        )
-    ]
+    tables = run(kernels, [state.shared for _, state, _ in jobs], pages, step, np.array(slots))
+
+    def finish() -> list[tuple[State, Result]]:
+        (shareds, written, outputs), times = xla.fetched(tables), [job[2].time for job in jobs]
+        results = rows.results(times, outputs.view(OUTPUT)[: len(jobs), 0], kernels.model.grid.step)
+        return [
+            (State(time, shared.tobytes(), {**state.pages, number: page.tobytes()}), result)
+            for (_, state, _), time, number, shared, page, result in zip(
+                jobs, times, numbers, shareds, written, results, strict=False
+            )
+        ]
+
+    return finish
 
 
 def _in_turn(
     kernels: Kernels, shareds: list[bytes], pages: list[bytes], step: Step, slots: NDArray[Any]
 ) -> Tables:
     count, each = slots.shape[:2]
-    places = np.c_[:count, np.arange(count * each).reshape(count, each)].astype(np.int32)
+    places = np.c_[:count, np.arange(count * each).reshape(each, count).T].astype(np.int32)
     table = rows.window(Row(step, slots, places), 0, ROWS)
-    new_shareds, new_pages, outputs = kernels.loop(
-        *kernels.tables(shareds, pages), table, count, None
-    )
-    return new_shareds, new_pages[::each], outputs
+    by_slot = [page for slot in range(each) for page in pages[slot::each]]
+    tables: Tables = kernels.loop(*kernels.tables(shareds, by_slot), table, count, None)
+    return tables
 
 
 def _in_parallel(

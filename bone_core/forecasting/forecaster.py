@@ -15,7 +15,7 @@ from bone_core.forecasting.model import Model, Step
 from bone_core.forecasting.predictors.next_step import Ensemble, Paper, Predictor, Single
 from bone_core.forecasting.readings import Readings, check_sizes
 from bone_core.forecasting.results import Floats, Forecast, Trace
-from bone_core.forecasting.runtime import rows
+from bone_core.forecasting.runtime import rows, xla
 from bone_core.forecasting.runtime.kernels import (
     OUTPUT,
     ROWS,
@@ -182,7 +182,7 @@ class Forecaster:
 
     def runlengths(self, state: State) -> tuple[NDArray[np.int64], Floats]:
         """How many steps the present regime may have lasted, rising, and the weight of each."""
-        lengths, weights = self._kernels.runlengths(words_of([state.shared], 1)[0])
+        lengths, weights = xla.fetched(self._kernels.runlengths(words_of([state.shared], 1)[0]))
         distinct, which = np.unique(lengths[weights > 0], return_inverse=True)
         merged = np.bincount(which, weights[weights > 0])
         return distinct.astype(np.int64), merged / merged.sum()
@@ -220,7 +220,7 @@ class Forecaster:
             table, weather = self._kernels.outlooks(
                 shared, pages, chunk, len(numbers), as_usual, weather
             )
-            tables.append(table[: len(numbers)])
+            tables.append(np.asarray(table)[: len(numbers)])
         return np.concatenate(tables)
 
     def _run(
@@ -255,7 +255,8 @@ class Forecaster:
                 future = Future(*rows.window(self._future(coming, given)[:2], 0, room), lead)
             chunk = rows.window(table, start, ROWS)
             shareds, pages, output = self._kernels.loop(shareds, pages, chunk, stop - start, future)
-            outputs[start:stop] = output.view(OUTPUT)[: stop - start, 0]
+            outputs[start:stop] = np.asarray(output).view(OUTPUT)[: stop - start, 0]
+        shareds, pages = xla.fetched([shareds, pages])
         written = {page: pages[page].tobytes() for page in np.unique(page_of(slots[:, 0])).tolist()}
         state = State(int(times[-1]), shareds[0].tobytes(), {**state.pages, **written})
         return state, times, outputs

@@ -129,7 +129,7 @@ class Model:
         due = self._recall(shared, page, slot)
         shared, page, verdict = self._screen(shared, page, slot, step, due)
         shared, report = self._watch(shared, slot, step, due, verdict)
-        shared, page = self._score(shared, page, step, due, verdict, report.target)
+        shared, page = self._score(shared, page, slot, step, due, verdict, report.target)
         shared, page = self._remember(shared, page, slot, step, due, report.load)
         return shared, page, report
 
@@ -203,14 +203,23 @@ class Model:
         return shared._replace(profile_changes=profile_changes), report
 
     def _score(
-        self, shared: Shared, page: Page, step: Step, due: _Due, verdict: Verdict, target: Scalar
+        self,
+        shared: Shared,
+        page: Page,
+        slot: Slot,
+        step: Step,
+        due: _Due,
+        verdict: Verdict,
+        target: Scalar,
     ) -> tuple[Shared, Page]:
         """Let each stage that forecast this reading learn from its error."""
         scale, loads = due.scales[BLIND, 0], only_if(due.counts, verdict.load)
         next_step, paged_next = self.next_step.learn(
             shared.next_step, page.next_step, shared.inputs, target, scale
         )
-        later, paged = self.leads.learn(shared.leads, page.leads, due.issued, loads, due.scales)
+        later, paged = self.leads.learn(
+            shared.leads, page.leads, slot, due.issued, loads, due.scales
+        )
         miss = (target - shared.history.newest.next_load) / scale
         turbulence = shared.turbulence.after(
             miss, jnp.isfinite(verdict.load), verdict.followed | step.fresh, self.grid

@@ -16,7 +16,7 @@ Job = tuple[Forecaster, State, Reading]
 Stepped = Sequence[tuple[State, Result] | Exception]
 
 _KINDS = 64
-_STEPPED_HERE = 24
+_STEPPED_HERE = 32
 """A few milliseconds' work. It lets the store commit one batch while the next is stepped."""
 
 

@@ -41,7 +41,7 @@ def test_bridge_days_and_the_years_end():
 
 
 def test_bridge_days_are_learnt():
-    """France's, on which the daytime load falls as on holidays. The last is the Friday after Ascension 2024."""
+    """Daytime load falls on France's holidays and bridge days. The last day is one of those."""
     meter = simulate(1_609_459_200, 1226 * 24)
     forecaster = Forecaster(country="FR")
     slots = [Slot.of(row) for row in forecaster._calendar.slots(meter.times[::24])]

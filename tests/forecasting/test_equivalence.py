@@ -57,7 +57,7 @@ def test_one_pass_equals_chunks_equals_single_readings(step):
 @pytest.mark.parametrize("on_cpu", [True, False], ids=["loop", "vmap"])
 def test_a_fleet_steps_as_its_series_would_alone(on_cpu, monkeypatch):
     jobs, alone = [], []
-    for seed, zone in enumerate(["UTC", "Europe/Paris", "Asia/Tokyo"] * 9):
+    for seed, zone in enumerate(["UTC", "Europe/Paris", "Asia/Tokyo"] * 12):
         forecaster = Forecaster(timezone=zone, features=("temperature",))
         readings = simulate(AUTUMN, 105 + seed, seed=seed)
         state, _ = forecaster.learn(forecaster.init(), readings[:-1])

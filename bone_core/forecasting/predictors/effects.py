@@ -4,6 +4,7 @@ Each name has a filter for load = (1 + a) · ordinary + b · magnitude, which le
 on. Every other stage sees the ordinary load, so a shutdown leaves no trace in the lags.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -52,7 +53,7 @@ class Effects(NamedTuple):
     def of(self, factors: Factors, magnitude: Scalar) -> Effect:
         on, beliefs = jnp.isfinite(factors), self._guessed(factors).beliefs
         slope, offset = on @ beliefs.mean[:, 0]
-        variance = on @ beliefs.covariance.sum(axis=(1, 2, 3))
+        variance = on @ beliefs.upper[:, 0] @ np.array([1, 2, 1])  # of a + b
         doubt = jnp.hypot(jnp.sqrt(abs(variance)), tuned.EFFECT_SPREAD * (slope + offset))
         return Effect(jnp.maximum(1 + slope, 0), offset * magnitude, doubt)
 
@@ -66,8 +67,22 @@ class Effects(NamedTuple):
         grid: Grid,
     ) -> "Effects":
         """From a load, and a forecast that knew nothing of the events and errs by `error`."""
-        x = clipped(jnp.stack([ordinary / (magnitude + TINY), 1]))
         on = jnp.isfinite(factors + load + ordinary)
+        lesson = partial(self._learn, on, factors, load, ordinary, error, magnitude, grid)
+        effects: Effects = jax.lax.cond(on.any(), lesson, lambda: self)
+        return effects
+
+    def _learn(
+        self,
+        on: Bool[Array, " names"],
+        factors: Factors,
+        load: Scalar,
+        ordinary: Scalar,
+        error: Scalar,
+        magnitude: Scalar,
+        grid: Grid,
+    ) -> "Effects":
+        x = clipped(jnp.stack([ordinary / (magnitude + TINY), 1]))
         filters = self._guessed(factors)
         own = filters.beliefs.mean[:, 0] @ x * on
         # Each name explains what the others leave, and they share the step between them.

@@ -7,7 +7,7 @@ made again from what was known at their origins, so nothing waits in a queue.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from bone_core import State
-from bone_core._arrays import repeat
+from bone_core._arrays import repeat, take
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import Average, only_if
@@ -30,8 +30,6 @@ from bone_core.forecasting.predictors.stackers import Evidence, Stackers
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from bone_core.forecasting.timeline.grid import DAY, MAX_HORIZON, Grid
 from bone_core.forecasting.uncertainty.bands import Bands, flat_profile
-
-T = TypeVar("T")
 
 BLIND, INFORMED = 0, 1  # the axis `modes`: without and with the weather
 
@@ -50,7 +48,7 @@ class Paged(NamedTuple):
     loads: Daily
     residuals: Daily
     snapshots: Daily  # each day's Moment, then its Fit
-    lags: State
+    filters: lags.Filters
     profiles: Average  # of the error, for each mode
 
 
@@ -128,7 +126,7 @@ class Leads:
         # On the day itself, the deviation at the origin has that effect in it already.
         borrowed = self.regression.for_lags(past.fit, target.inputs) * (lead > target.slot.page)
         lag_design = lag_design._replace(base=lag_design.base + borrowed)
-        lagged = lags.predict(paged.lags, lag_design, lead, grid)
+        lagged = lags.predict(paged.filters, lag_design, lead, grid)
         lagged = jnp.where(lead == 1, origin.next_load, lagged)
 
         def in_mode(
@@ -166,7 +164,8 @@ class Leads:
         """The forecasts of the step after the newest moment, with a leading axis of leads."""
         leads = np.array(self.grid.scored_leads)
         days, which = np.unique(-(-leads // self.grid.day), return_inverse=True)
-        pasts = _rows(jax.vmap(partial(self.past, paged, target.slot))(days), which)
+        pasts = jax.vmap(partial(self.past, paged, target.slot))(days)
+        pasts = jax.tree.map(lambda leaf: leaf[which], pasts)
         return jax.vmap(partial(self.issue, shared, paged, target, unit))(
             pasts, origins, jnp.array(leads)
         )
@@ -182,28 +181,33 @@ class Leads:
         self,
         shared: Shared,
         paged: Paged,
+        slot: Slot,
         issued: Issued,
         loads: Float[Array, "modes leads"],
         scales: Float[Array, "modes leads"],
     ) -> tuple[Shared, Paged]:
         """From the load, which is NaN for each forecast that is not to count."""
         grid = self.grid
-        for_lags = np.searchsorted(grid.scored_leads, grid.lag_leads)
-        for_stackers = np.searchsorted(grid.scored_leads, grid.stacker_leads)
+        turn = (slot.day + slot.page) % len(grid.stacker_leads)
+        for_stacker = jnp.asarray(np.searchsorted(grid.scored_leads, grid.stacker_leads))[turn]
 
         def in_mode(
             own: Shared, profile: Average, made: Issued, loads: Array, scales: Array
         ) -> tuple[Shared, Average]:
-            lessons = _rows((made.design, loads, scales), for_stackers)
+            lesson = take((made.design, loads, scales), for_stacker)
             misses = ((loads - jnp.stack(made.experts)) / scales).T
             bands, profile = own.bands.learn(profile, (loads - made.load) / scales, grid)
-            stackers = self.stackers.learn(own.stackers, *lessons)
+            stackers = self.stackers.learn(own.stackers, turn, *lesson)
             return Shared(stackers, mixture.learn(own.expert_errors, misses, grid), bands), profile
 
         by_mode = jax.vmap(in_mode, (0, 0, Issued(None, 1, 1, 1), 0, 0))  # type: ignore[arg-type]
         shared, profiles = by_mode(shared, paged.profiles, issued, loads, scales)
-        lessons = _rows((issued.lag_design, loads[BLIND], scales[BLIND]), for_lags)
-        return shared, paged._replace(lags=lags.learn(paged.lags, *lessons), profiles=profiles)
+        lessons = issued.lag_design, loads[BLIND], scales[BLIND]
+        filters = tuple(
+            lags.learn(state, *take(lessons, grid.scored_leads.index(lead)))
+            for state, lead in zip(paged.filters, grid.lag_leads, strict=True)
+        )
+        return shared, paged._replace(filters=filters, profiles=profiles)
 
 
 def remember(paged: Paged, slot: Slot, load: Scalar, residual: Scalar, fit: Fit) -> Paged:
@@ -221,8 +225,3 @@ def remember(paged: Paged, slot: Slot, load: Scalar, residual: Scalar, fit: Fit)
 def note(paged: Paged, moment: Moment) -> Paged:
     values = paged.snapshots.values.at[0, : len(moment)].set(jnp.stack(moment))
     return paged._replace(snapshots=paged.snapshots._replace(values=values))
-
-
-def _rows(tree: T, index: np.ndarray) -> T:
-    rows: T = jax.tree.map(lambda leaf: leaf[index], tree)
-    return rows

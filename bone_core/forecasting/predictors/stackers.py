@@ -9,16 +9,17 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from bone_core import Agent, State
+from bone_core._arrays import take
 from bone_core._types import Number, Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import bounded, clipped, filled
 from bone_core.forecasting.features.history import Moment
 from bone_core.forecasting.features.lags import Design
 from bone_core.forecasting.features.similar_days import Views
-from bone_core.forecasting.predictors.filters import blended, drifting
+from bone_core.forecasting.predictors.filters import drifting
 from bone_core.forecasting.predictors.next_step import Recipe
 from bone_core.forecasting.timeline.grid import Grid
 
@@ -73,32 +74,28 @@ class Stackers:
 
     def predict(self, bank: State, design: Design, lead: Array) -> Scalar:
         shares = self.grid.shares(lead, self.grid.stacker_leads)
-        return design.load(bounded(blended(self._agent(), bank, design.x, shares)))
+        outputs = jax.vmap(lambda state: self._agent().predict(state, design.x).mean)(bank)
+        return design.load(bounded(jnp.sum(shares * outputs)))
 
-    def learn(
-        self,
-        bank: State,
-        designs: Design,
-        loads: Float[Array, " leads"],
-        scales: Float[Array, " leads"],
-    ) -> State:
-        """Each argument has a row for each of `stacker_leads`. `scales` are expected errors."""
+    def learn(self, bank: State, turn: Array, design: Design, load: Scalar, scale: Scalar) -> State:
+        """Step the agent for one of `stacker_leads`, whose expected error is `scale`.
 
-        def step(
-            state: State, design: Design, load: Scalar, scale: Scalar, overlap: Array
-        ) -> State:
-            agent = self._agent(scale / design.unit, overlap)
-            return agent.step(state, design.x, clipped(design.target(load)))[0]
-
-        return jax.vmap(step)(bank, designs, loads, scales, self._overlaps)
+        They take turns: a lead's successive errors overlap, so little is lost, and much work saved.
+        """
+        agent = self._agent(scale / design.unit, self._overlaps[turn])
+        state, _ = agent.step(take(bank, turn), design.x, clipped(design.target(load)))
+        learnt: State = jax.tree.map(lambda old, new: old.at[turn].set(new), bank, state)
+        return learnt
 
     @property
     def _overlaps(self) -> Array:
-        """For each lead, how many errors in a row say much the same, and so count as one."""
-        return jnp.asarray(np.minimum(self.grid.stacker_leads, self.grid.day), float)
+        """For each lead, how many of its turns in a row say much the same, and so count as one."""
+        leads = self.grid.stacker_leads
+        return jnp.asarray(np.maximum(np.minimum(leads, self.grid.day) / len(leads), 1))
 
     def _agent(self, noise: Number = 1.0, overlap: Number = 1.0) -> Agent:
         if self.recipe is not None:
             return self.recipe(_INPUTS)
         prior, drift = tuned.STACKER
-        return drifting(_INPUTS, prior / overlap, drift / overlap / self.grid.hour, noise)
+        hours = len(self.grid.stacker_leads) / self.grid.hour
+        return drifting(_INPUTS, prior / overlap, hours * drift / overlap, noise)

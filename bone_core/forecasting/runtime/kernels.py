@@ -25,7 +25,7 @@ Words = UInt32[Array, "*n words"]
 
 # Every call is padded to these sizes, so that nothing compiles twice.
 ROWS = 96
-SERIES = 24
+SERIES = 32
 TARGETS = 48
 
 # Raise this when stored state comes to mean something else, although its shapes stay the same.
@@ -61,7 +61,7 @@ class Future(NamedTuple):
 
 
 class Kernels:
-    """One model's functions over packed state. They take and give NumPy arrays."""
+    """One model's functions over packed state. They take NumPy arrays; see `xla.fetched`."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -85,7 +85,7 @@ class Kernels:
             shared, page = self.model.init()
             return self._shared.pack(shared), self._page.pack(page)
 
-        shared, page = xla.compiled(packed)()
+        shared, page = xla.fetched(xla.compiled(packed)())
         return shared.tobytes(), page.tobytes()
 
     def page(self, pages: Mapping[int, bytes], number: int) -> bytes:

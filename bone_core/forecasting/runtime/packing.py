@@ -4,6 +4,7 @@ Arithmetic is in double precision, and is rounded to single after every step. So
 the size, and a run gives the same numbers wherever it is saved and restored.
 """
 
+from math import prod
 from typing import Any, Generic, TypeVar
 
 import jax
@@ -28,30 +29,33 @@ class Layout(Generic[T]):
         runs = []
         for leaf, (name, shape, dtype) in zip(jax.tree.leaves(tree), self.description, strict=True):
             words = jax.lax.bitcast_convert_type(leaf.astype(_STORED_AS[dtype.kind]), np.uint32)
-            runs.append(_taken(words.ravel(), _triangle(name, shape)[0]))
+            runs.append(
+                taken(words.ravel(), triangle(shape)[0]) if _halved(name) else words.ravel()
+            )
         return jnp.concatenate(runs)
 
     def unpack(self, words: UInt32[Array, " words"]) -> T:
         leaves, start = [], 0
         for name, shape, dtype in self.description:
-            kept, places = _triangle(name, shape)
-            run, start = words[start : start + len(kept)], start + len(kept)
-            stored = jax.lax.bitcast_convert_type(_taken(run, places), _STORED_AS[dtype.kind])
+            size = len(triangle(shape)[0]) if _halved(name) else prod(shape)
+            run, start = words[start : start + size], start + size
+            run = taken(run, triangle(shape)[1]) if _halved(name) else run
+            stored = jax.lax.bitcast_convert_type(run, _STORED_AS[dtype.kind])
             leaves.append(stored.astype(dtype).reshape(shape))
         tree: T = jax.tree.unflatten(self._structure, leaves)
         return tree
 
 
-def _triangle(name: str, shape: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The flat indices of the entries to keep, and for every entry its place among those."""
-    index = np.arange(np.prod(shape, dtype=int), dtype=np.int32).reshape(shape)
-    if name.endswith(".covariance"):
-        index = np.minimum(index, index.swapaxes(-1, -2))
-    kept, places = np.unique(index.ravel(), return_inverse=True)
-    return kept, places.astype(np.int32)
+def triangle(shape: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The flat indices of the upper entries, and for every entry its place among those."""
+    index = np.arange(prod(shape)).reshape(shape)
+    return np.unique(np.minimum(index, index.swapaxes(-1, -2)).ravel(), return_inverse=True)
 
 
-def _taken(words: Array, index: NDArray[Any]) -> Array:
-    if len(index) == len(words):
-        return words
-    return words.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def taken(values: Array, index: NDArray[Any]) -> Array:
+    whole = values.at[index.astype(np.int32)]
+    return whole.get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _halved(name: str) -> bool:
+    return name.endswith(".covariance")

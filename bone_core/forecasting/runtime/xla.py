@@ -5,7 +5,7 @@ several times the cost of the arithmetic, unless the call is marked to become on
 and the options below are XLA's internals: they are why the project pins JAX's minor version.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -42,7 +42,7 @@ def aligned(size: int) -> NDArray[np.uint8]:
 
 
 def compiled(function: Callable[..., Any], as_one_kernel: bool = False) -> Callable[..., Any]:
-    """`jit` in double precision, whatever the caller's setting, with NumPy arrays as results."""
+    """`jit` in double precision, whatever the caller's setting. See `fetched` for its results."""
 
     def marked(*arguments: Any) -> Any:
         first, *rest = jax.jit(function)(*arguments)
@@ -55,6 +55,11 @@ def compiled(function: Callable[..., Any], as_one_kernel: bool = False) -> Calla
 
     def call(*arguments: Any) -> Any:
         with jax.enable_x64(True):
-            return jax.tree.map(np.asarray, jitted(*arguments))
+            return jitted(*arguments)
 
     return call
+
+
+def fetched(results: Iterable[Any]) -> list[NDArray[Any]]:
+    """As NumPy arrays. Until this is called, the host is free while the device computes."""
+    return [np.asarray(result) for result in results]
