@@ -45,7 +45,7 @@ def learn_together(jobs: Sequence[Job]) -> list[tuple[State, Result]]:
     # Each batch is started before the last is unpacked, so host and device work side by side.
     started = (_start(kernels, [jobs[i] for i in batch]) for kernels, batch in batches)
     results: dict[int, tuple[State, Result]] = {}
-    for (_, batch), (finish, _) in zip(batches, pairwise(chain(started, [list])), strict=True):
+    for (_, batch), (finish, _) in zip(batches, pairwise(chain(started, [_nothing])), strict=True):
         results.update(zip(batch, finish(), strict=True))
     return [results[index] for index in range(len(jobs))]
 
@@ -58,6 +58,10 @@ def warm_up(forecaster: Forecaster) -> None:
     forecaster.learn(state, Readings(np.array([forecaster.step]), np.ones(1)))
     forecaster.forecast(state)
     forecaster.runlengths(state)
+
+
+def _nothing() -> list[tuple[State, Result]]:
+    return []
 
 
 def _start(kernels: Kernels, jobs: list[Job]) -> Callable[[], list[tuple[State, Result]]]:

@@ -8,6 +8,7 @@ import pytest
 
 from bone_core.forecasting import CalendarEvent, Forecaster, Readings, backtest, simulate
 from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SUNDAY, Calendar, Slot
+from service.times import format_stamp as stamp
 
 HOUR, DAY = 3600, 86400
 
@@ -21,11 +22,15 @@ def slot(country, day):
 def test_a_country_that_rests_on_friday_has_its_own_weekend(meter, country):
     week = [slot(country, f"2025-02-{day:02}") for day in (6, 7, 8, 9)]
     assert [int(one.weekday) for one in week] == [FRIDAY, FRIDAY + 1, SUNDAY, MONDAY]
-    earlier = Readings(meter.times - DAY, meter.loads)
-    own, western = (backtest(Forecaster(country=c), earlier, DAY) for c in (country, None))
-    days = (np.arange(len(meter)) // 24 % 7 >= 5) & (np.arange(len(meter)) > 168)
-    errors = [np.median(abs(trace.forecast - meter.loads)[days]) for trace in (own, western)]
-    assert errors[0] < errors[1]
+
+    # A day earlier, the meter rests on Friday. It must then be forecast as a western one is.
+    days = [at for at in meter.times[::24].tolist() if slot(country, stamp(at - DAY)[:10]).holiday]
+    western = Forecaster(calendar=[CalendarEvent(at, at + DAY, "holiday") for at in days])
+    own = backtest(Forecaster(country=country), replace(meter, times=meter.times - DAY), DAY)
+    errors = [
+        abs(t.forecast - meter.loads)[500:].mean() for t in (own, backtest(western, meter, DAY))
+    ]
+    assert errors[0] == pytest.approx(errors[1], rel=0.02)
 
 
 def test_a_weekend_that_moved_is_as_it_was_at_the_time():

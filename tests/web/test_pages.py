@@ -115,6 +115,22 @@ def report(tmp_path_factory):
     return folder / "report.html", CliRunner().invoke(app, command, catch_exceptions=False).output
 
 
+def test_the_report_of_a_bid_shows_the_lead_and_the_temperature(page, tmp_path):
+    readings = simulate(1_704_326_400, 10 * 168)
+    stamps = pd.to_datetime(readings.times, unit="s", utc=True).rename("timestamp")
+    pd.DataFrame({"load": readings.loads, **readings.features}, stamps).to_csv(tmp_path / "a.csv")
+    flags = ["--issue-at", "08:00", "--report", str(tmp_path / "a.html")]
+    CliRunner().invoke(app, ["backtest", str(tmp_path / "a.csv"), *flags], catch_exceptions=False)
+    page.goto((tmp_path / "a.html").as_uri())
+    expect(page.locator(".heading")).to_contain_text("for all of tomorrow at 08:00")
+    by_lead = traces(page, "leads")[0]
+    assert (by_lead["x"][0], by_lead["x"][-1]) == (1, 192)
+    assert by_lead["y"][-1] > 2 * by_lead["y"][0]
+    response = traces(page, "response")[1]
+    slope = (response["y"][-1] - response["y"][0]) / (response["x"][-1] - response["x"][0])
+    assert slope == pytest.approx(-0.9, abs=0.25)  # as simulated, for heating
+
+
 @WIDTHS
 def test_the_report_stands_alone(page, report, width):
     path, printed = report
