@@ -22,11 +22,12 @@ def changes(trace: Trace) -> list[int]:
     return [event.detected for event in trace.events if event.kind == "regime_change"]
 
 
-def trial(series: Series, state: State, week: Readings, factors: np.ndarray) -> tuple[bool, float]:
-    """Whether an event came within the grace, and the error after it, in the original units."""
+def trial(series: Series, state: State, week: Readings, factors: np.ndarray) -> tuple[float, ...]:
+    """Whether an event came within the grace, and within 3 days; and the error after the grace."""
     _, trace = series.forecaster.learn(state, replace(week, loads=week.loads * factors))
     errors = np.abs(trace.forecast[GRACE:] / factors[GRACE:] - week.loads[GRACE:])
-    return any(time <= week.times[0] + GRACE * 3600 for time in changes(trace)), np.nansum(errors)
+    wait = (min(changes(trace), default=np.inf) - week.times[0]) / 3600
+    return wait <= GRACE, wait <= 72, np.nansum(errors)
 
 
 def planted(series: Series) -> dict[str, float]:
@@ -40,10 +41,11 @@ def planted(series: Series) -> dict[str, float]:
         (state, _), seen = series.forecaster.learn(state, readings[seen:start]), start
         week = readings[start : start + hours]
         results.append([trial(series, state, week, factors) for factors in edits.values()])
-    raised, errors = np.sum(results, axis=0).T
+    raised, later, errors = np.sum(results, axis=0).T
     names = list(edits)[1:]
     return {
         **{f"events, {name}": n / TRIALS for name, n in zip(names, raised[1:], strict=True)},
+        **{f"in 3 days, {name}": n / TRIALS for name, n in zip(STEPS, later[1:3], strict=True)},
         **{f"error, {name}": e / errors[0] for name, e in zip(names, errors[1:], strict=True)},
     }
 

@@ -61,6 +61,8 @@ class Forecast(_Reply):
     age_seconds: int
     changepoint_probability: float | None
     points: list[Point]
+    status_reason: str | None = None
+    warnings: list[str] = []
 
 
 class SeriesInfo(_Reply):
@@ -78,6 +80,7 @@ class SeriesInfo(_Reply):
     agent: str | dict[str, Any] | None = None
     sensitivity: float | None = None
     features: list[str] | None = None
+    status_reason: str | None = None
     warnings: list[str] = []
 
 

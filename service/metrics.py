@@ -49,6 +49,10 @@ _GAUGES: dict[str, tuple[str, Callable[[Head], float | None]]] = {
         lambda head: head.summary.coverage,
     ),
     "series_ready": ("1 once the series is past warming up.", lambda head: head.summary.ready),
+    "series_degraded": (
+        "1 while the forecasts are not to be trusted.",
+        lambda head: head.summary.trouble is not None,
+    ),
     "observations": ("Readings learnt.", lambda head: head.summary.observations),
     "step_seconds": ("The series' step.", lambda head: head.step),
     "last_reading_timestamp_seconds": (
@@ -76,6 +80,7 @@ async def _fleet(engine: Engine) -> list[Metric]:
         "changing": 0.5,
         "stale": settings.stale_after - now,
         "worse_than_naive": 1,
+        "degraded": 1,
     }
     total, cap = await store.count(), settings.metrics_series
     share = cap // len(RANKS) if total > cap else 0

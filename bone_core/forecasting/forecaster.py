@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bone_core import Agent
+from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.features.weather import COLUMNS, Conditions, columns
 from bone_core.forecasting.model import Model, Step
+from bone_core.forecasting.monitors.health import TROUBLES, Trouble
 from bone_core.forecasting.predictors.next_step import Ensemble, Paper, Predictor, Single
 from bone_core.forecasting.readings import Readings, check_sizes
 from bone_core.forecasting.results import Floats, Forecast, Trace
@@ -131,17 +133,22 @@ class Forecaster:
         return state, rows.trace(readings.times, own, found)
 
     def forecast(
-        self, state: State, horizon: int = HOUR, future: Readings | None = None
+        self, state: State, horizon: int = HOUR, future: Readings | None = None, skip: int = 0
     ) -> Forecast:
-        """Every step up to `horizon` seconds after the last reading.
+        """Every step up to `horizon` seconds after the last reading, or after `skip` steps more.
 
         `future` gives features for any of those steps, or around them; its loads are not read.
         """
-        times = self._coming(state.last, horizon)
-        return Forecast(times, self._outlooks(state, self._future(times, future))[:, :-1])
+        times = self._coming(state.last, horizon) + skip * self.step
+        plausible, warnings = self._screened(state, self._future(times, future, 1 + skip))
+        return Forecast(times, self._outlooks(state, plausible)[:, :-1], warnings)
+
+    def trouble(self, state: State) -> Trouble | None:
+        """Why the forecasts from a state are not to be trusted, if they are not."""
+        return (None, *TROUBLES)[int.from_bytes(state.shared[4:8], "little")]
 
     def explain(
-        self, state: State, horizon: int = HOUR, future: Readings | None = None
+        self, state: State, horizon: int = HOUR, future: Readings | None = None, skip: int = 0
     ) -> dict[str, Floats]:
         """Parts that add up to the medians of `forecast`.
 
@@ -149,8 +156,11 @@ class Forecaster:
         "calendar", each feature and each name of `calendar` are switched on in turn, and a part is
         what that changes. One that changes nothing is left out.
         """
-        times = self._coming(state.last, horizon)
-        full, as_usual = self._future(times, future), np.ones(COLUMNS, bool)
+        times, as_usual = (
+            self._coming(state.last, horizon) + skip * self.step,
+            np.ones(COLUMNS, bool),
+        )
+        full, _ = self._screened(state, self._future(times, future, 1 + skip))
         slots = self._calendar.slots(times, ordinary=True)
         slots[:, -MAX_EVENT_NAMES:] = np.nan
 
@@ -207,6 +217,22 @@ class Forecaster:
         weather = rows.weather(self.features, features, len(times))
         return Future(self._calendar.slots(times), weather, lead)
 
+    def _screened(self, state: State, future: Future) -> tuple[Future, tuple[str, ...]]:
+        """Without implausible weather. Much of it in a column points to a wrong unit for all."""
+        weather, warnings = future.weather.copy(), []
+        lows, highs = xla.fetched(self._kernels.bounds(words_of([state.shared], 1)[0]))
+        for name, values, low, high in zip(self.columns, weather.T, lows, highs, strict=True):
+            wrong, given = (values < low) | (values > high), np.isfinite(values)
+            if wrong.any():
+                out = given if wrong.sum() > tuned.WRONG_UNIT_SHARE * given.sum() else wrong
+                warnings.append(
+                    f"The coming {name} was left out for {out.sum()} of {given.sum()} steps: "
+                    f"{values[wrong][0]:.6g} is implausible for this series, which takes "
+                    f"{low:.4g} to {high:.4g}. Check its unit and its codes for missing values."
+                )
+                values[out] = np.nan
+        return future._replace(weather=weather), tuple(warnings)
+
     def _outlooks(
         self, state: State, future: Future, as_usual: NDArray[np.bool_] | None = None
     ) -> Floats:
@@ -216,9 +242,9 @@ class Forecaster:
         for start in range(0, len(future.slots), TARGETS):
             numbers = page_of(future.slots[start : start + TARGETS]).tolist()
             pages = words_of([self._kernels.page(state.pages, n) for n in numbers], TARGETS)
-            chunk = Future(*rows.window(future[:2], start, TARGETS), start + 1)
+            chunk = Future(*rows.window(future[:2], start, TARGETS), start + future.lead)
             table, weather = self._kernels.outlooks(
-                shared, pages, chunk, len(numbers), as_usual, weather
+                shared, pages, chunk, len(numbers), as_usual, weather, start == 0
             )
             tables.append(np.asarray(table)[: len(numbers)])
         return np.concatenate(tables)

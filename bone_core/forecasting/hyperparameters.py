@@ -17,6 +17,7 @@ class Filter(NamedTuple):
 INPUT_LIMIT = 8  # usual sizes: room for a heat wave, too little for a wild value to swamp a filter
 OUTLIER_THRESHOLD = 2.5  # deviations at which a reading counts half, much as under a Student-t
 ERROR_LIMIT = 6  # expected errors: the most that one reading adds to a tracked error
+ROUNDING = 1e-6  # of single precision, in which state is kept: values this close are the same
 LONGEST_BRIDGED_GAP_HOURS = 48  # forecasts built on stand-ins for longer are no better than none
 WARM_UP_HOURS = 168  # every weekday has been seen
 SCORE_MEMORY_HOURS = 168  # the reported errors weigh every weekday alike
@@ -47,7 +48,7 @@ YEAR_DECAY = 0.85  # the weeks nearest to a year ago
 BASELINE_DECAY = 0.97  # a past long enough not to have followed a new pattern
 BASELINE_GAP_DAYS = 3  # nor to hold its first days
 OTHER_TYPE_WEIGHT = 0.01  # so that a view has a value before a day of its kind has been seen
-OTHER_WEEKDAY_WEIGHT = 0.001  # likewise, where the others are six times as many
+OTHER_WEEKDAY_WEIGHT = 1e-6  # likewise; far less, so that a habitual zero stays zero
 NEAREST_KIND_WEIGHTS = (0.3, 0.7, 0.5)  # for any day, more for its type, more for its weekday
 NEAREST_YEAR_WEIGHT = 3  # a year ago had this season's sunrise
 NEAREST_AGE_DAYS = 5  # a day this old counts half
@@ -61,6 +62,7 @@ DAY_MEMORY_HOURS = 16  # of a deviation: today's weather and activity
 WEEK_MEMORY_HOURS = 100  # a spell of weather
 SEASON_MEMORY_HOURS = 1000  # the level that the season sets
 HOURS_MEMORY = 4  # the last few hours, with the noise of one averaged out
+STAND_IN_HOURS = 24  # in which stand-ins sink back to the usual, so a long run of them stays sane
 HABIT_RATE = 0.3  # a day, for the change by the UTC clock: the sun moves within a week
 PERSISTENCE_HOURS = 40  # the first guess of how fast a deviation fades
 STRETCH_PRIOR = 0.1  # shrinks the day's amplitude towards the usual while the load is flat
@@ -145,6 +147,7 @@ MEMORY_PER_LEAD = 30  # leads added to both: a band must not lean on errors from
 KNOT_PACE = 0.02  # an hour: coverage holds over a few weeks
 KNOT_SLOWING = 0.9  # a power of the lead, as errors come in runs of about its length
 MEDIAN_PACE = 0.25  # of that: knots move faster in the tails, where readings are sparse
+LEAST_ERROR = 0.0029  # of the load, less its deviations: a load that stood still may yet move
 VOLATILITY_HOURS = 3  # plus four steps: errors cluster for about this long
 VOLATILITY_SHARE = 0.5  # of the band that follows them
 VOLATILITY_LIMIT = 10  # so that a storm of errors is soon forgotten
@@ -162,6 +165,7 @@ LASTING_HOURS = 3  # a shorter excursion is a spike
 PATIENCE_HOURS = 6  # odd readings that agree on nothing are believed after this
 FIRST_TRUCE_DAYS = 2  # there is no forecast to judge by yet
 HABIT_DAYS = 7  # a jump that recurs at its time of day within a week is a habit
+HABIT_AGES = (1, 7, 14)  # days: so is what was held out at that time yesterday, or on that weekday
 HABIT_RANGE = (-0.9, 9)  # unless the load all but vanishes, or grows tenfold
 LEVEL_HAZARD = 2e-4  # a step: about twice a year in hourly data
 LEVEL_OUTLIERS = 0.01  # so one odd reading is fifty times likelier a spike than a change
@@ -170,6 +174,16 @@ LEVEL_HYPOTHESES = 4  # the old level, a new one, and the steps in doubt
 LEVEL_NOISE = (0.25, 0.5)  # as a share of the gate, and at most
 UNIT_DECADES = 1.5  # no real load changes thirtyfold
 UNIT_TOLERANCE = (3, 0.06)  # noises from a power of ten; and the most noise, per decade squared
+RETURN_FACTOR = 3  # after a larger change, one reading at the old level is enough to go back
+ASTRAY_FACTOR = 1.5  # a forecast this far from the usual cannot make a usual reading odd
+FAMILIAR_FACTOR = 1.5  # a larger rise to a load that has been seen before is a peak, not a level
+RETURN_EXCESS = 0.5  # a fall this large shows a return, however wide the gate has grown
+EXCURSION_GATE = 1.5  # the gate's rise when a large change is undone within a day
+SETTLED_HOURS = (
+    24  # believed at a gain, for it to be one to go back to; until then, from any change
+)
+ROUGH_CHANGE = 8  # usual changes: a load moves so far now and then, and noise at every step
+ROUGH_STEPS = (3, 6)  # that many of the last so many: a spike makes only two
 WATCHER_THRESHOLD = 3.0  # deviations at which a watcher's value counts half
 
 # Flat lines
@@ -179,7 +193,54 @@ FLAT_CHANGE = 0.01  # of a usual change
 FLAT_LEAST_CHANCE = 0.05  # of a still reading, where the similar days never were
 FLAT_EVIDENCE = 11.0  # nats: four such readings
 FLAT_LEAST_HOURS = 3  # at any step
-FLAT_HELD_HOURS = 48  # after which the flat line is believed
+FLAT_UNUSUAL = 0.5  # a still reading that is likelier than this is no evidence
+FLAT_FOLLOWED_HOURS = 6  # a shorter flat line is likelier to end than to last
+
+# Sign and scale
+
+REVERSAL_DRIFT = 1.5  # units an hour: a net load swings to its opposite by less
+REVERSAL_LEAST = 0.5  # an hour, for a sign never seen at that time: no sun shines for 14 hours
+REVERSAL_DAYS = (3, 14)  # of past days: for a usual load to go by, and for "never"
+REVERSAL_MOST = 3  # so that no reading counts for more
+REVERSAL_EVIDENCE = 7  # three hours at the least
+RESCALING_CORRELATION = 0.4  # even a home keeps this much of its usual shape; noise does not
+RESCALING_AGREEMENT = 1.0  # in logs: as far as one reading of a home lies from its usual
+RESCALING_LEAST_VARIANCE = 1e-3  # of logs: less is a flat line, and rounding error
+
+# Steps in noisy series
+
+STEP_BLOCK_HOURS = 6  # long enough to average a spike away
+STEP_BLOCKS = (8, 28)  # two days after, so that an event comes within three; and a week before
+LEAST_STEP = 0.14  # in logs: a step of a fifth passes it, though noise takes some away
+STEP_GATE = 3.5  # usual differences
+STEP_AGREEMENT = 0.7  # of the limit, that every block must show: a lone odd day is no step
+STEP_LEAST_BLOCKS = 6  # of those after, that must have readings
+STEP_SETTLING_BLOCKS = 40  # to learn the usual difference
+STEP_MEMORY_BLOCKS = 400  # of that
+STEP_NOISY = 0.03  # of the load: with a larger error, the level-shift detector misses such steps
+DIP_BLOCKS = 56  # a return within two weeks ends a change, and is not another
+
+# Plausible values, and starting afresh
+
+LOAD_MARGIN = (
+    4  # times the largest load so far: room for a home's first bath, not for an error code
+)
+SIGN_MARGIN = 0.3  # the same, to a sign not yet seen: a net load crosses zero by degrees
+WEATHER_MARGINS = (0.5, 3)  # times the range so far: for the temperature, and for rain or prices
+WEATHER_MARGIN_DAYS = 30  # and this over the days seen, as the seasons are still to come
+WRONG_UNIT_SHARE = 0.25  # of a weather forecast: if more is implausible, the rest is suspect too
+NEW_UNIT_DAYS = 2  # of implausible weather, after which it is taken to have a new unit
+DWARFED = 10  # a value this many times smaller than the largest casts doubt on the largest
+YOUNG_DAYS = 3  # of readings: up to here little is lost by starting afresh
+MOST_FALSE_STARTS = 4  # after that the series is taken as it is
+RECURRENCES = 1.2  # two implausible runs of about one size, and the third is believed
+RECURRENCE_DAYS = 14  # the time in which they fade
+RECURRENCE_SPREAD = 1.0  # in logs, for "about one size"
+HEALTH_DAYS = 2  # the memory of the errors that are compared with the naive ones
+HARMLESS_ERROR = 0.02  # of the load, added to those: nobody minds losing by less
+DEGRADED_RATIO = 1.6  # sound models of real series hardly ever pass it
+LOST_RATIO = 3  # a fresh model would do better
+LOST_DAYS = 3  # and a holiday or a storm would have passed
 
 # Profile changes
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
 
 from bone_core._arrays import choose
 from bone_core._types import Scalar
@@ -19,11 +20,13 @@ from bone_core.forecasting.averages import clipped, filled, only_if
 from bone_core.forecasting.features import lags
 from bone_core.forecasting.features.blocks import Context
 from bone_core.forecasting.features.history import History, Sample
-from bone_core.forecasting.features.similar_days import PerDay, Views, mean
+from bone_core.forecasting.features.similar_days import Daily, PerDay, Views, baseline, mean
 from bone_core.forecasting.features.weather import COLUMNS, TEMPERATURE, Conditions
+from bone_core.forecasting.monitors.health import Health
 from bone_core.forecasting.monitors.level_shifts import Expectation, LevelShifts, Verdict
 from bone_core.forecasting.monitors.profile_changes import ProfileChanges
 from bone_core.forecasting.monitors.signals import Signal, code
+from bone_core.forecasting.monitors.slow_steps import SlowSteps
 from bone_core.forecasting.monitors.track_record import TrackRecord
 from bone_core.forecasting.predictors import leads, regression
 from bone_core.forecasting.predictors.effects import Effects
@@ -34,10 +37,16 @@ from bone_core.forecasting.predictors.stackers import Stackers
 from bone_core.forecasting.predictors.weather import Station, UsualWeather
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from bone_core.forecasting.timeline.grid import Grid
-from bone_core.forecasting.uncertainty.bands import Turbulence, with_error
+from bone_core.forecasting.uncertainty.bands import (
+    Turbulence,
+    around_flat_line,
+    at_least,
+    with_error,
+)
 
 
 class Shared(NamedTuple):
+    health: Health  # first, as its first fields are read from packed state
     history: History
     station: Station
     effects: Effects
@@ -47,16 +56,19 @@ class Shared(NamedTuple):
     leads: leads.Shared
     turbulence: Turbulence
     level_shifts: LevelShifts
+    slow_steps: SlowSteps
     profile_changes: ProfileChanges
     record: TrackRecord
 
 
 class Page(NamedTuple):
+    life: Int[Array, ""]  # first, likewise. A page from an earlier life of the model is blank.
     weather: UsualWeather
     regression: regression.Paged
     next_step: Any
     leads: leads.Paged
     jump: Scalar  # the sign of the last jump at this time of day, times the days it still counts
+    held: Daily  # 1 for each day on which the reading was held out
 
 
 class Step(NamedTuple):
@@ -74,7 +86,7 @@ class Report(NamedTuple):
 
     load: Scalar  # without the gain and any known event; NaN if missing or held out
     target: Scalar  # the same, if the step before was measured too
-    signals: tuple[Signal, Signal]
+    signals: tuple[Signal, ...]
 
 
 class _Due(NamedTuple):
@@ -105,6 +117,7 @@ class Model:
         next_step, paged_next = self.next_step.init()
         later, paged_later = self.leads.init()
         shared = Shared(
+            Health.sound(grid),
             History.empty(grid),
             Station.empty(grid),
             Effects.unknown(grid),
@@ -116,16 +129,25 @@ class Model:
             later,
             Turbulence(one, zero),
             LevelShifts.calm(grid),
+            SlowSteps.calm(),
             ProfileChanges.calm(),
             TrackRecord.empty(grid),
         )
-        return shared, Page(UsualWeather.empty(), paged_fitted, paged_next, paged_later, zero)
+        return shared, Page(
+            jnp.int32(0),
+            UsualWeather.empty(),
+            paged_fitted,
+            paged_next,
+            paged_later,
+            zero,
+            Daily.empty(max(tuned.HABIT_AGES)),
+        )
 
     def learn(
         self, shared: Shared, page: Page, slot: Slot, step: Step
     ) -> tuple[Shared, Page, Report]:
         """One step: take in the weather, screen the reading, score, learn and remember."""
-        shared, page = self._observe(shared, page, step)
+        shared, page, step = self._observe(shared, page, step)
         due = self._recall(shared, page, slot)
         shared, page, verdict = self._screen(shared, page, slot, step, due)
         shared, report = self._watch(shared, slot, step, due, verdict)
@@ -133,16 +155,20 @@ class Model:
         shared, page = self._remember(shared, page, slot, step, due, report.load)
         return shared, page, report
 
-    def _observe(self, shared: Shared, page: Page, step: Step) -> tuple[Shared, Page]:
-        """Take in the weather; and after a long gap, start the lags afresh."""
-        history, station = shared.history, shared.station
-        history = choose(
-            step.fresh, history.restarted(step.load / shared.level_shifts.gain), history
+    def _observe(self, shared: Shared, page: Page, step: Step) -> tuple[Shared, Page, Step]:
+        """Take in the weather that is plausible; and after a long gap, start the lags afresh."""
+        history, envelope = shared.history, shared.health.envelope
+        first = envelope.nearest(step.load / shared.level_shifts.gain)
+        history = choose(step.fresh, history.restarted(first), history)
+        station, usual, weather = shared.station.screen(step.weather, page.weather, self.grid)
+        load = shared.level_shifts.gain * first
+        station, usual = station.observe(weather, step.expected_weather, usual, load, self.grid)
+        page = page._replace(life=shared.health.life, weather=usual)
+        return (
+            shared._replace(history=history, station=station),
+            page,
+            step._replace(weather=weather),
         )
-        station, usual = station.observe(
-            step.weather, step.expected_weather, page.weather, step.load, self.grid
-        )
-        return shared._replace(history=history, station=station), page._replace(weather=usual)
 
     def _recall(self, shared: Shared, page: Page, slot: Slot) -> _Due:
         """Make again the forecasts of this step, with the weather as it had been expected."""
@@ -162,10 +188,13 @@ class Model:
     ) -> tuple[Shared, Page, Verdict]:
         """Take known events out of the reading, then believe it, hold it out or follow it."""
         grid, history, gain = self.grid, shared.history, shared.level_shifts.gain
-        magnitude, expected = history.magnitude.value, history.newest.next_load
+        magnitude, expected = history.magnitude.value, due.issued.load[0, BLIND]
         factors, day_ahead = self._factors(shared, slot), grid.scored_leads.index(grid.day)
         ordinary, error = due.issued.load[day_ahead, BLIND], due.scales[BLIND, day_ahead]
-        effects = shared.effects.learn(factors, step.load / gain, ordinary, error, magnitude, grid)
+        implausible = shared.health.is_implausible(step.load / gain, grid)
+        effects = shared.effects.learn(
+            factors, only_if(~implausible, step.load / gain), ordinary, error, magnitude, grid
+        )
         effect = effects.of(factors, magnitude)
         load = jnp.where(
             effect.doubt > 0, gain * effect.removed(step.load / gain, expected), step.load
@@ -173,34 +202,78 @@ class Model:
 
         scale = due.scales[BLIND, 0]
         scale = jnp.hypot(shared.turbulence.widened(scale, scale), effect.doubt * magnitude)
+        # A run that is still going on is no habit, however long it has lasted.
+        ages = np.array(tuned.HABIT_AGES)
+        apart = ages * grid.day > shared.level_shifts.held
+        habitual = jnp.any(apart & (page.held.before(slot.day, ages) > 0))
         similar, habit = Views.of(slot).usual, jnp.sign(page.jump)
-        level_shifts, verdict = shared.level_shifts.screen(
-            load,
-            Expectation(expected, scale, due.past_loads, similar, habit),
-            history,
-            step.sensitivity,
-            grid,
+        familiar = abs(load / gain) <= shared.health.envelope.peak
+        expectation = Expectation(
+            expected, scale, due.past_loads, similar, habit, habitual, implausible, familiar
         )
-        jump = jnp.where(verdict.jump == 0, page.jump - habit, tuned.HABIT_DAYS * verdict.jump)
-        shared = shared._replace(effects=effects, level_shifts=level_shifts)
-        return shared, page._replace(jump=jump), verdict
+        level_shifts, verdict = shared.level_shifts.screen(
+            load, expectation, history, step.sensitivity, grid
+        )
+
+        believed = jnp.isfinite(verdict.load)
+        health = shared.health.observe(step.load / level_shifts.gain, believed, grid)
+        page = page._replace(
+            jump=jnp.where(verdict.jump == 0, page.jump - habit, tuned.HABIT_DAYS * verdict.jump),
+            held=page.held.add(slot.day, 1.0 * (jnp.isfinite(load) & ~believed & ~implausible)),
+        )
+        return (
+            shared._replace(health=health, effects=effects, level_shifts=level_shifts),
+            page,
+            verdict,
+        )
 
     def _watch(
         self, shared: Shared, slot: Slot, step: Step, due: _Due, verdict: Verdict
     ) -> tuple[Shared, Report]:
-        """Look for a new daily pattern, unless a new level has just been announced."""
-        history, last = shared.history, shared.history.newest
+        """Look for a slow step, for a new daily pattern, and at the model's own health."""
+        grid, history, last = self.grid, shared.history, shared.history.newest
+        shifted = verdict.signal.reason == code("level")
+        slow_steps, news = shared.slow_steps.noted(shifted, jnp.log1p(verdict.signal.size))
+        fast = verdict.signal._replace(reason=verdict.signal.reason * (news | ~shifted))
+        usual = mean(baseline(slot)[0], due.past_loads)
+        error = shared.leads.bands.size.value[BLIND, 0] * history.step_unit
+        noisy = error > tuned.STEP_NOISY * history.magnitude.value
+        slow_steps, slow = slow_steps.observe(
+            verdict.load, usual, noisy, slot, step.sensitivity, grid
+        )
+
         target = only_if(last.measured > 0, verdict.load)  # a change from a stand-in says nothing
-        hushed = shared.profile_changes.hushed(verdict.signal.reason == code("level"))
-        profile_changes, signal = hushed.observe(
+        profile_changes, pattern = shared.profile_changes.hushed(
+            shifted | (slow.reason > 0)
+        ).observe(
             (target - last.load) / history.step_unit,
             (due.past_loads - history.past_loads) / history.step_unit,
             slot,
             step.sensitivity,
-            self.grid,
+            grid,
         )
-        report = Report(verdict.load, target, (verdict.signal, signal))
-        return shared._replace(profile_changes=profile_changes), report
+        health = self._checked(shared, slot, step, due)
+        shared = shared._replace(
+            health=health, slow_steps=slow_steps, profile_changes=profile_changes
+        )
+        return shared, Report(verdict.load, target, (fast, slow, pattern))
+
+    def _checked(self, shared: Shared, slot: Slot, step: Step, due: _Due) -> Health:
+        """Compare the forecasts of the reading as it was sent with naive ones."""
+        grid, shifts, magnitude = self.grid, shared.level_shifts, shared.history.magnitude.value
+        effect = shared.effects.of(self._factors(shared, slot), magnitude)
+        day_ahead = effect.applied(due.issued.load[grid.scored_leads.index(grid.day), BLIND])
+        hour_ahead, hour_ago = shared.record.hour_ago / shifts.gain
+        yesterday, last_week = due.past_loads[np.array([0, 6])]
+        forecasts = [[hour_ahead, hour_ago, hour_ago], [day_ahead, yesterday, last_week]]
+        return shared.health.score(
+            step.load / shifts.gain,
+            jnp.array(forecasts),
+            magnitude,
+            shifts.flat_line.is_stuck(grid),
+            shifts.held >= grid.steps(tuned.LASTING_HOURS),
+            grid,
+        )
 
     def _score(
         self,
@@ -247,8 +320,11 @@ class Model:
             station.climate.is_settling(grid)[TEMPERATURE],
             unit,
         )
+        stand_in = due.issued.load[0, BLIND] - last.next_deviation / grid.steps(
+            tuned.STAND_IN_HOURS
+        )
         sample = Sample(
-            load=filled(load, last.next_load),
+            load=filled(load, shared.health.envelope.nearest(stand_in)),
             measured=jnp.isfinite(load),
             guess=jnp.where(step.fresh, 0, shared.inputs.design.base - last.load),
             past_loads=due.past_loads,
@@ -281,7 +357,8 @@ class Model:
         """The quantiles `lead` steps ahead, or with None one step without a weather forecast."""
         grid, history, turbulence = self.grid, shared.history, shared.turbulence
         if lead is None:
-            lead, known, loads = jnp.array(1), jnp.zeros(()), jnp.full(2, history.newest.next_load)
+            load = self.leads.next_step(shared.leads, page.leads, slot, history.newest.next_load)
+            lead, known, loads = jnp.array(1), jnp.zeros(()), jnp.full(2, load)
         else:
             known = self.regression.covered(shared.regression, weather)
             past = self.leads.past(page.leads, slot, slot.day - page.leads.snapshots.day)
@@ -297,10 +374,21 @@ class Model:
         shares = jnp.outer(jnp.stack([1 - known, known]), grid.shares(lead, grid.scored_leads))
         offsets = jnp.sum((shares * scales)[:, :, None] * shared.leads.bands.knots, axis=(0, 1))
 
-        magnitude = history.magnitude.value
+        return self._as_metered(shared, slot, weather, load, jax.lax.cummax(offsets))
+
+    def _as_metered(
+        self, shared: Shared, slot: Slot, weather: Conditions, load: Scalar, offsets: Array
+    ) -> Float[Array, " levels"]:
+        """Put back what `_screen` takes out: known events, a flat line, and the gain."""
+        history, shifts, health = shared.history, shared.level_shifts, shared.health
+        magnitude, flat = history.magnitude.value, shifts.previous / shifts.gain
         effect = shared.effects.of(self._factors(shared, slot, weather), magnitude)
-        offsets = with_error(effect.factor * jax.lax.cummax(offsets), effect.doubt * magnitude)
-        return shared.level_shifts.gain * (effect.applied(load) + offsets)
+        offsets = at_least(offsets, tuned.LEAST_ERROR * magnitude - history.wander.value)
+        knots = effect.applied(load) + with_error(effect.factor * offsets, effect.doubt * magnitude)
+        followed = shifts.flat_line.is_followed(self.grid) & ~health.is_implausible(flat, self.grid)
+        knots = jnp.where(followed, around_flat_line(knots, flat), knots)
+        knots = jnp.where(health.envelope.low >= 0, jnp.maximum(knots, 0), knots)
+        return shifts.gain * jnp.where(shifts.sign < 0, knots[::-1], knots)
 
     def usual(self, shared: Shared, page: Page, slot: Slot) -> Scalar:
         """The load on the days like a step's."""
@@ -310,7 +398,7 @@ class Model:
     def _target(self, shared: Shared, slot: Slot, weather: Conditions) -> Target:
         climate, gain = shared.station.climate, shared.level_shifts.gain
         context = Context(slot, *map(climate.standardised, (weather.values, weather.smoothed)))
-        rival = climate.rival(weather, gain * shared.history.day_unit) / gain
+        rival = climate.rival(weather, abs(gain) * shared.history.day_unit) / gain
         return Target(slot, self.regression.inputs(context), rival)
 
     @staticmethod

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
-Reason: TypeAlias = Literal["level", "pattern", "spike", "stuck", "unit"]
+Reason: TypeAlias = Literal["level", "pattern", "spike", "stuck", "unit", "sign", "reset"]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
@@ -32,10 +32,11 @@ class Event:
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """For each coming step, the load's quantiles at `LEVELS`."""
+    """Each coming step's quantiles at `LEVELS`. `warnings` tell of weather that was left out."""
 
     times: NDArray[np.int64]
     knots: Floats
+    warnings: tuple[str, ...] = ()
 
     @property
     def medians(self) -> Floats:
@@ -50,7 +51,8 @@ class Forecast:
         along = (wanted - _KNOTS[left]) / (_KNOTS[left + 1] - _KNOTS[left])
         knots = np.asarray(self.knots)
         quantiles: Floats = knots[:, left] + along * (knots[:, left + 1] - knots[:, left])
-        return quantiles
+        # Extrapolation does not take a load below zero that has not been there.
+        return np.where(knots[:, :1] >= 0, np.maximum(quantiles, 0), quantiles)
 
 
 class Result(NamedTuple):
@@ -85,6 +87,7 @@ class Trace:
     coverage: Floats  # likewise, of the 5-95 % band
     ready: NDArray[np.bool_]  # a week of readings has been seen
     events: list[Event]
+    degraded: NDArray[np.bool_] | None = None  # as by `Forecaster.trouble`
 
     def row(self, index: int) -> Result:
         columns = {name: getattr(self, name)[index].tolist() for name in Result._fields[:-1]}

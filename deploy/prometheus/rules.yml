@@ -11,7 +11,7 @@ groups:
         expr: >-
           max by (condition) (
             max_over_time(bone_fleet_series_in{condition=~"regime_change|data_fault"}[1h])
-            or bone_fleet_series_in{condition=~"stale|worse_than_naive"}
+            or bone_fleet_series_in{condition=~"stale|worse_than_naive|degraded"}
           ) > scalar(bone:widespread_above)
 
       # The time of an event is stored, so no scrape has to catch it. The wait lets the rest of
@@ -80,6 +80,27 @@ groups:
           action: >-
             Check the feed, its key, and the rejections on the fleet dashboard. Then send what was
             missed: a reading sent twice counts once.
+
+      - alert: BoneSeriesDegraded
+        expr: >-
+          max by (series) (bone_series_degraded) == 1
+          unless on () bone:widespread{condition="degraded"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Do not trust the forecasts of {{ $labels.series }}."
+          action: >-
+            Read status_reason in GET /series/{id}. If the feed is at fault, mend it and send the
+            readings again. Otherwise the model heals by itself.
+
+      - alert: BoneFleetDegraded
+        expr: bone:widespread{condition="degraded"}
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} series are degraded."
+          action: >-
+            Read status_reason in GET /series, and check the feed that they share.
 
       - alert: BoneWorseThanNaive
         expr: >-

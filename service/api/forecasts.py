@@ -58,6 +58,8 @@ async def forecast_with_weather(request: Request, asked: ForecastRequest) -> Res
         {
             "series": asked.series,
             "status": head.status,
+            "status_reason": head.status_reason,
+            "warnings": forecast.warnings,
             **replies.progress(head.summary),
             "age_seconds": int(time.time()) - (head.summary.last or 0),
             "points": points,

@@ -39,7 +39,7 @@ OBSERVATION = {
     "features": {"temperature": 4.5},
 }
 
-Status = Literal["empty", "warming_up", "ok", "corrupt"]
+Status = Literal["empty", "warming_up", "ok", "degraded", "corrupt"]
 EventKind = Literal["regime_change", "data_fault"]
 Level = Annotated[float, Field(gt=0, lt=1, allow_inf_nan=False)]
 
@@ -165,6 +165,8 @@ class Point(TypedDict):
 class ForecastReply(Progress):
     series: str
     status: Status
+    status_reason: str | None
+    warnings: list[str]
     age_seconds: int
     points: list[Point]
 
@@ -173,6 +175,7 @@ class SeriesEntry(Progress):
     id: str
     description: str
     status: Status
+    status_reason: str | None
     step: str | None
     timezone: str | None
     country: str | None

@@ -116,6 +116,7 @@ def _entry(series: str, head: Head | None) -> dict[str, Any]:
         "id": series,
         "description": head.description if head else "",
         "status": head.status if head else "corrupt",
+        "status_reason": head and head.status_reason,
         "step": head and format_duration(head.step),
         "timezone": head and head.timezone,
         "country": head and head.country,

@@ -55,8 +55,10 @@ def forecast(
         frames.append(rows(name, times, dict(zip(("forecast", "q05", "q95"), bands, strict=True))))
 
         known = "".join(f"; {f} known for {np.isfinite(v).sum()}" for f, v in coming.items())
-        warming = "" if trace.ready[-1] else " With under a week of readings, it is warming up."
+        caution = "" if trace.ready[-1] else " With under a week of readings, it is warming up."
         after = f"{len(times)} steps after {format_stamp(state.last)}"
-        notes += [*forecaster.hints, f"{name}: {after}{known}.{warming}"]
+        if trouble := forecaster.trouble(state):
+            caution = f" Do not trust it: the latest readings or forecasts are {trouble}."
+        notes += [*forecaster.hints, *made.warnings, f"{name}: {after}{known}.{caution}"]
     typer.echo("\n".join(dict.fromkeys(notes)), err=out is None)
     pd.concat(frames).to_csv(out or sys.stdout, index=False)

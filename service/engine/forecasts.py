@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bone_core.forecasting import MAX_HORIZON, Forecast
-from service.engine import queries, weather
+from service.engine import log, queries, weather
 from service.engine.engine import Engine
 from service.engine.head import Head
 from service.engine.record import Record, state_fields
 from service.errors import Invalid, NotFound
 from service.times import HOUR, Day, format_duration, format_stamp
+
+_LONGEST_PAUSE = 6 * HOUR
 
 
 class Answer(NamedTuple):
@@ -33,27 +35,47 @@ async def forecast(
         last = head.summary.last
         if last is None:
             raise NotFound(f"Series {series!r} has no reading yet. Send one with POST /update.")
-        skipped, horizon = _horizon(head, span) if isinstance(span, int) else _day(head, last, span)
+        origin = last if head.newest == last else await _last_received(record, last)
+        skipped, horizon = (
+            _horizon(head, span) if isinstance(span, int) else _day(head, origin, span)
+        )
         await queries.check_model(engine, head)
-        if horizon == head.step == HOUR and not (rows or explain or head.weather_until > last):
+        if horizon == head.step == HOUR and not (
+            rows or explain or max(head.weather_until, origin) > last
+        ):
             return Answer(
                 head, Forecast(np.array([last + HOUR]), np.array([head.summary.ahead])), {}
             )
 
         async with engine.query_slots:
             forecaster = head.forecaster
-            pages = forecaster.pages(last, horizon)
+            pages = forecaster.pages(origin, horizon)
             await record.fetch([*state_fields(pages), "weather"])
             coming = dict(record.get_list("weather"))
             for at, features in weather.place(head, rows).items():
                 coming[at] = {**coming.get(at, {}), **features}
-            asked = record.get_state(pages), horizon, weather.as_readings(coming)
+            asked = (
+                record.get_state(pages),
+                horizon,
+                weather.as_readings(coming),
+                (origin - last) // head.step,
+            )
             made = await asyncio.to_thread(forecaster.forecast, *asked)
             parts = await asyncio.to_thread(forecaster.explain, *asked) if explain else {}
-            wanted = Forecast(made.times[skipped:], made.knots[skipped:])
+            wanted = Forecast(made.times[skipped:], made.knots[skipped:], made.warnings)
             return Answer(head, wanted, {name: part[skipped:] for name, part in parts.items()})
 
     return await queries.view_model(engine, series, look)
+
+
+async def _last_received(record: Record, last: int) -> int:
+    """The end of the excluded readings that follow the last learnt. A stray stamp is not one."""
+    times = (await log.fetch(record, last))[:, log.TIME]
+    return (
+        int(times[np.argmax(np.diff(times, append=np.inf) > _LONGEST_PAUSE)])
+        if len(times)
+        else last
+    )
 
 
 def _horizon(head: Head, horizon: int) -> tuple[int, int]:

@@ -11,6 +11,12 @@ from bone_core.forecasting import CalendarEvent, Forecaster
 from service.agents import AgentSpec
 from service.engine.migrations import FORMAT, Stored, migrated
 
+_REASONS = {
+    "stuck": "The readings are stuck: they stand still, or at zero, where they usually move.",
+    "implausible": "The readings of the last hours are implausible, and have not been learnt.",
+    "inaccurate": "Forecasts have been much worse than naive ones. The model resets if it lasts.",
+}
+
 
 @dataclass
 class Summary:
@@ -30,6 +36,7 @@ class Summary:
     coverage: float | None = None
     ahead: list[float] = field(default_factory=list)
     """The knots of the forecast for one hour after `last`."""
+    trouble: str | None = None
 
     @classmethod
     def decode(cls, stored: Stored) -> Self:
@@ -109,7 +116,13 @@ class Head:
     def status(self) -> str:
         if self.summary.last is None:
             return "empty"
+        if self.summary.trouble:
+            return "degraded"
         return "ok" if self.summary.ready else "warming_up"
+
+    @property
+    def status_reason(self) -> str | None:
+        return self.summary.trouble and _REASONS[self.summary.trouble]
 
     def scores(self) -> tuple[float, ...]:
         """The series' place in each of the store's `RANKS`: the higher, the more it stands out."""
@@ -121,6 +134,7 @@ class Head:
             summary.changepoint_probability or 0,
             -(self.created if summary.last is None else summary.last),
             min(error / naive, 1e6) if summary.ready and naive else 0,
+            int(summary.trouble is not None),
         )
 
 

@@ -86,7 +86,9 @@ async def replay(
     return origin, events
 
 
-def summarise(observations: int, result: Result, row: Sequence[float]) -> Summary:
+def summarise(
+    observations: int, result: Result, trouble: str | None, row: Sequence[float]
+) -> Summary:
     """The summary after the reading that has this result, and this row of the log."""
     return Summary(
         observations,
@@ -102,6 +104,7 @@ def summarise(observations: int, result: Result, row: Sequence[float]) -> Summar
         _known(result.naive_error),
         _known(result.coverage),
         result.ahead,
+        trouble,
     )
 
 
@@ -166,7 +169,9 @@ def _learn(
         new = np.isnan(table[rows, log.PROBABILITY])
         table[rows[new], log.ISSUED] = np.column_stack(issued)[new]
         count = summary.observations + len(rows)
-        summary = summarise(count, trace.row(-1), table[rows[-1]].tolist())
+        summary = summarise(
+            count, trace.row(-1), head.forecaster.trouble(state), table[rows[-1]].tolist()
+        )
         events += trace.events
     return state, summary, events
 

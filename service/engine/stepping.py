@@ -51,7 +51,9 @@ async def step(engine: Engine, record: Record, rows: list[list[float]]) -> None:
         state, result = await engine.models.step(forecaster, state, reading)
         row[log.ISSUED] = result.forecast, result.q05, result.q95, result.changepoint_probability
         log.append(record, row)
-        head.summary = replay.summarise(head.summary.observations + 1, result, row)
+        head.summary = replay.summarise(
+            head.summary.observations + 1, result, forecaster.trouble(state), row
+        )
         if result.events:
             await engine.note_events(record, at, result.events)
     record.put_state(state, before)

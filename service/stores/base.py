@@ -9,7 +9,7 @@ from service.errors import BoneError
 REVISION = "revision"
 """The field that holds a series' revision, which every change replaces."""
 
-RANKS = ("regime_change", "data_fault", "changing", "stale", "worse_than_naive")
+RANKS = ("regime_change", "data_fault", "changing", "stale", "worse_than_naive", "degraded")
 """The orders in which a store keeps its series, so that a fleet is summarised without a scan."""
 
 Fields = dict[str, bytes]

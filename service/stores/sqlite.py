@@ -33,6 +33,8 @@ class SQLiteStore:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
             self._db.executescript("SELECT name FROM series LIMIT 1" if read_only else _SCHEMA)
+            if not read_only:
+                self._add_ranks()
         except (OSError, sqlite3.Error) as error:
             raise Invalid(
                 f"Cannot open {path} as a store: {error}. Check the path and its permissions."
@@ -75,6 +77,15 @@ class SQLiteStore:
     async def close(self) -> None:
         await asyncio.wrap_future(self._thread.submit(self._db.close))
         self._thread.shutdown()
+
+    def _add_ranks(self) -> None:
+        """A store from an earlier version lacks the columns of later ranks."""
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            known = {row[1] for row in self._db.execute("PRAGMA table_info(series)")}
+            for rank in RANKS:
+                if rank not in known:
+                    self._db.execute(f"ALTER TABLE series ADD COLUMN {rank} DEFAULT 0")
 
     def _read(self, series: str, fields: Sequence[str] | None) -> Fields:
         if fields is None:

@@ -147,6 +147,19 @@ SCENARIOS = {
             ),
         },
     ),
+    "a degraded series, until it recovers": (
+        fleet(5000, "degraded", 0, 100, 1, 300, 0)
+        + gauge("bone_series_degraded", 0, 100, 1, 300, 0, series="east"),
+        {
+            120: {},
+            140: firing("BoneSeriesDegraded", "Do not trust the forecasts of east.", series="east"),
+            301: {},
+        },
+    ),
+    "many degraded series": (
+        fleet(5000, "degraded", 40) + gauge("bone_series_degraded", 1, series="east"),
+        {40: firing("BoneFleetDegraded", "40 series are degraded.", condition="degraded")},
+    ),
     "one replica stops, then the other": (
         gauge("up", 1, 10, 0, replicas="a") + gauge("up", 1, 20, 0, replicas="b"),
         {

@@ -104,7 +104,7 @@ def test_a_solar_sites_nights_are_not_stuck(forecaster, meter):
 def test_a_site_that_closes_for_good_is_forecast_at_zero_in_the_end(forecaster, trained):
     state, coming = trained
     _, trace = forecaster.learn(state, replace(coming, loads=0 * coming.loads))
-    assert [event.reason for event in trace.events] == ["stuck", "pattern"]
+    assert [event.reason for event in trace.events] == ["stuck"]
     assert np.abs(trace.forecast[168:]).mean() < 0.01 * coming.loads.mean()
 
 

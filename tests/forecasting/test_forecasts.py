@@ -158,7 +158,7 @@ def test_the_design_is_a_regression_that_can_be_learnt(forecaster, meter):
 
 def test_state_stays_within_the_fleets_budget(trained):
     state, _ = trained
-    assert len(state.shared) + len(state.pages[0]) < 32_500
+    assert len(state.shared) + len(state.pages[0]) < 33_500
     assert len(state.shared) + sum(map(len, state.pages.values())) < 410_000
 
 

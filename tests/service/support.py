@@ -15,7 +15,7 @@ from bone_core.forecasting import simulate
 from service.app import create_app
 from service.settings import Settings
 from service.stores import open_store
-from service.stores.base import REVISION, Read, Write, new_revision
+from service.stores.base import RANKS, REVISION, Read, Write, new_revision
 from service.times import HOUR
 from service.times import format_stamp as stamp
 from tests.servers import free_port, wait_for
@@ -146,7 +146,9 @@ class Api:
         return self._with_store(lambda store: store.read([Read(series)]))[0]
 
     def tamper(self, series, **fields):
-        write = Write(series, self.stored(series)[REVISION], new_revision(), fields, [], [0] * 5)
+        write = Write(
+            series, self.stored(series)[REVISION], new_revision(), fields, [], [0] * len(RANKS)
+        )
         assert self._with_store(lambda store: store.commit([write])) == [True]
 
     def _with_store(self, use):

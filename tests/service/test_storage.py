@@ -17,7 +17,7 @@ from service.engine.head import Head
 from service.engine.migrations import FORMAT
 from service.settings import Settings
 from service.stores import open_store
-from service.stores.base import Read, Write
+from service.stores.base import RANKS, Read, Write
 from service.times import DAY, HOUR
 from tests.service.support import (
     START,
@@ -40,7 +40,7 @@ def bone(settings, *arguments):
 
 def test_a_write_needs_the_revision_that_it_read(store_settings):
     def write(expected, revision, put, drop=()):
-        return Write("a", expected, revision, put, drop, [0] * 5)
+        return Write("a", expected, revision, put, drop, [0] * len(RANKS))
 
     async def scenario(store):
         assert await store.commit([write(b"", b"1", {"x": b"\0", "y": b"y"})]) == [True]

@@ -87,6 +87,14 @@ def test_it_shows_the_series_that_is_picked(page, url, client, width):
     assert all(request.startswith(url) for request in page.requested)
 
 
+def test_it_says_why_a_series_is_degraded(page, url, client):
+    readings = meter("stuck")
+    client.update([*readings[:-24], *({**row, "load": 0} for row in readings[-24:])])
+    page.goto(url)
+    expect(page.locator("#status")).to_have_text("Degraded")
+    expect(page.locator("#doubts")).to_contain_text("The readings are stuck")
+
+
 def test_it_asks_for_the_key_and_says_when_the_service_is_gone(page, tmp_path):
     with in_process(data_dir=tmp_path, api_key="writes", read_key="reads") as api:
         url = str(api.client.base_url)

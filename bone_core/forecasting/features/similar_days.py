@@ -74,8 +74,8 @@ def nearest(slot: Slot, distance: PerDay) -> PerDay:
 
 
 def baseline(slot: Slot) -> tuple[PerDay, PerDay, PerDay]:
-    """Weights on a long past: of this day's type, of Sundays, and of workdays."""
-    slow = _recent(tuned.BASELINE_DECAY)
+    """Weights on a long past, less the year's end: of this day's type, of Sundays, and of workdays."""
+    slow = _recent(tuned.BASELINE_DECAY) * ~slot.past_year_end
     own = slow * np.greater(AGES, tuned.BASELINE_GAP_DAYS)
     by_type = _likeness(slot)[1] + tuned.OTHER_TYPE_WEIGHT
     return own * by_type, slow * (slot.past_kinds == SUNDAY), slow * (slot.past_kinds <= FRIDAY)

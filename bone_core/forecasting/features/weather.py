@@ -39,17 +39,17 @@ class Conditions(NamedTuple):
         nothing, zeros = np.full(COLUMNS, np.nan), np.zeros(COLUMNS)
         return Conditions._make((nothing, zeros, np.tile(nothing, (len(_HALF_LIVES), 1)), zeros))
 
-    def advance(self, given: Weather, usual: Average, grid: Grid) -> "Conditions":
+    def advance(self, given: Weather, usual: Weather, grid: Grid) -> "Conditions":
         """A step later, at a time of day that has this `usual` weather."""
 
         def kept(half_life: ArrayLike) -> Array:
             return jnp.asarray(0.5 ** (1 / np.multiply(half_life, grid.hour)))
 
         fading = kept(tuned.ANOMALY_HALF_LIFE_HOURS) * self.departures
-        values = filled(given, filled(usual.known + fading, self.values))
+        values = filled(given, filled(usual + fading, self.values))
         return Conditions(
             values,
-            filled(values - usual.known),
+            filled(values - usual),
             filled(values + kept(_HALF_LIVES) * (self.smoothed - values), values),
             jnp.where(jnp.isfinite(given), 1, kept(tuned.KNOWN_HALF_LIFE_HOURS) * self.known),
         )

@@ -23,8 +23,17 @@ class FlatLine(NamedTuple):
         long_enough = self.length >= grid.steps(tuned.FLAT_LEAST_HOURS)
         return long_enough & (self.surprise > tuned.FLAT_EVIDENCE)
 
+    def is_followed(self, grid: Grid) -> Bool[Array, ""]:
+        return self.is_stuck(grid) & (self.length >= grid.steps(tuned.FLAT_FOLLOWED_HOURS))
+
     def add(
-        self, load: Scalar, change: Scalar, past_loads: PerDay, weights: PerDay, history: History
+        self,
+        load: Scalar,
+        change: Scalar,
+        past_loads: PerDay,
+        weights: PerDay,
+        habitual: Array,
+        history: History,
     ) -> "FlatLine":
         """A missing reading neither extends the run nor ends it."""
 
@@ -35,6 +44,7 @@ class FlatLine(NamedTuple):
         changes = past_loads - history.past_loads
         were_still = only_if(jnp.isfinite(changes), is_still(past_loads, changes))
         chance = jnp.maximum(filled(mean(weights, were_still), 1.0), tuned.FLAT_LEAST_CHANCE)
+        chance = jnp.where(habitual | (chance > tuned.FLAT_UNUSUAL), 1, chance)
         still, missing = is_still(load, change), jnp.isnan(load)
         return FlatLine(
             jnp.where(still, self.length + 1, self.length * missing),

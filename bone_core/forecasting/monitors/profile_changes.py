@@ -2,7 +2,7 @@
 
 Each workday gives one number: how far its changes leaned from the usual ones towards a flatter,
 Sunday-like day, less half of any such lean a year ago. An RL-PR agent watches that number, in
-units of its own usual size.
+units of its own usual size. The year's end is left out: it comes every year.
 """
 
 from typing import NamedTuple
@@ -47,7 +47,7 @@ class ProfileChanges(NamedTuple):
         usual, sunday, workday, last_year = mean(weights, past_changes)
         direction = sunday - workday - tuned.PROFILE_FLATTENING * usual
         terms = jnp.append(jnp.stack([change - usual, last_year - usual, direction]) * direction, 1)
-        counts = ~slot.day_off & jnp.isfinite(terms).all()
+        counts = ~slot.day_off & (slot.year_end == 0) & jnp.isfinite(terms).all()
         self = self._replace(sums=self.sums + jnp.where(counts, terms, 0))
         nothing = signal()
         result: tuple[ProfileChanges, Signal] = jax.lax.cond(

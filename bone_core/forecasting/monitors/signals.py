@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.scipy import stats
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from bone_core import Agent, auxiliary, models, part, posteriors, priors, weighting
 from bone_core._types import Number, Scalar
@@ -27,7 +27,7 @@ def code(reason: Reason) -> int:
     return 1 + REASONS.index(reason)
 
 
-def signal(*candidates: tuple[Reason, Array, Array, Scalar, Scalar]) -> Signal:
+def signal(*candidates: tuple[Reason, Array, ArrayLike, ArrayLike, ArrayLike]) -> Signal:
     """The first that holds, of some (reason, whether it holds, age, size, probability)."""
     chosen = jnp.zeros(4)
     for reason, holds, *details in reversed(candidates):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from bone_core._arrays import push
@@ -24,6 +25,11 @@ class TrackRecord(NamedTuple):
         pending = jnp.full((grid.hour, 4), jnp.nan)
         return TrackRecord(pending, Average.of(jnp.zeros(3)), jnp.int32(0), jnp.int32(0))
 
+    @property
+    def hour_ago(self) -> Float[Array, " 2"]:
+        """The median forecast for the coming reading, and the reading an hour before it."""
+        return self.pending[-1, np.array([2, 0])]
+
     def is_ready(self, grid: Grid) -> Bool[Array, ""]:
         return self.readings >= grid.steps(tuned.WARM_UP_HOURS)
 
@@ -42,7 +48,7 @@ class TrackRecord(NamedTuple):
         """
         pending = only_if(~fresh, self.pending)
         naive, low, median, high = pending[-1]
-        errors = abs(load - jnp.stack([median, naive])) / gain
+        errors = abs(load - jnp.stack([median, naive])) / abs(gain)
         scores = jnp.append(errors, (low <= load) & (load <= high))
         scores = only_if(jnp.isfinite(errors + believed).all(), scores)
         record = TrackRecord(

@@ -18,11 +18,11 @@ from bone_core import State
 from bone_core._arrays import repeat, take
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import Average, only_if
+from bone_core.forecasting.averages import Average, filled, only_if
 from bone_core.forecasting.features.blocks import Inputs
 from bone_core.forecasting.features.history import History, Moment
 from bone_core.forecasting.features.lags import Design, later
-from bone_core.forecasting.features.similar_days import Daily, Views
+from bone_core.forecasting.features.similar_days import Daily, Views, mean
 from bone_core.forecasting.predictors import lags, mixture
 from bone_core.forecasting.predictors.mixture import Experts
 from bone_core.forecasting.predictors.regression import Fit, Regression
@@ -130,26 +130,41 @@ class Leads:
         lagged = jnp.where(lead == 1, origin.next_load, lagged)
 
         def in_mode(
-            own: Shared, regression: Scalar, rival: Scalar, share: Scalar
+            own: Shared, regression: Scalar, rival: Scalar, share: Scalar, informed: Array
         ) -> tuple[Design, Experts, Scalar]:
             evidence = Evidence(
                 lagged, regression, rival, levels.weekday, origin, same_time, past.residuals
             )
             design = self.stackers.design(evidence, share, lead, unit)
             stacked = self.stackers.predict(own.stackers, design, lead)
-            experts = Experts(stacked, lagged, levels.fast, rival)
+            experts = Experts(
+                only_if(informed | (lead > 1), stacked), lagged, levels.weekday, rival
+            )
             shares = grid.shares(lead, grid.scored_leads)
             mixed = mixture.predict(own.expert_errors, experts, shares)
-            return design, experts, stacked if self.stackers.recipe else mixed
+            return (
+                design,
+                experts,
+                filled(experts.stacker, lagged) if self.stackers.recipe else mixed,
+            )
 
         design, experts, load = jax.vmap(in_mode)(
             shared,
             self.regression.predict(past.fit, target.inputs),
             jnp.array([jnp.nan, target.rival]),
             jnp.array(tuned.REGRESSION_SHARES),
+            jnp.array([False, True]),
         )
-        load = load.at[BLIND].set(jnp.where(lead == 1, lagged, load[BLIND]))
         return Issued(lag_design, design, experts, load)
+
+    def next_step(self, shared: Shared, paged: Paged, slot: Slot, lagged: Scalar) -> Scalar:
+        """What `issue` gives a step ahead without weather, at a fraction of the work."""
+        if self.stackers.recipe:
+            return lagged
+        similar = mean(Views.of(slot).weekday, paged.loads.before(slot.day, AGES))
+        shares = self.grid.shares(1, self.grid.scored_leads)
+        experts = Experts(jnp.array(jnp.nan), lagged, similar, jnp.array(jnp.nan))
+        return mixture.predict(take(shared.expert_errors, BLIND), experts, shares)
 
     def origins(self, paged: Paged, history: History, slot: Slot) -> Moment:
         """For each scored lead, the moment that long before the step after the newest."""

@@ -15,6 +15,7 @@ from bone_core._arrays import choose, take
 from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS
 from bone_core.forecasting.features.weather import COLUMNS, Conditions
 from bone_core.forecasting.model import Model, Page, Shared, Step
+from bone_core.forecasting.monitors.signals import signal
 from bone_core.forecasting.predictors.next_step import Ensemble
 from bone_core.forecasting.results import BAND, LEVELS
 from bone_core.forecasting.runtime import xla
@@ -36,7 +37,8 @@ OUTPUT = np.dtype(
     [
         ("issued", float, 3),  # the band that was due for this step
         ("gauges", float, 6),
-        ("signals", float, (2, 4)),
+        ("trouble", float),
+        ("signals", float, (4, 4)),
         ("ahead", float, len(LEVELS)),
         ("lesson", float, NEXT_STEP_INPUTS + 1),  # the features for this step, then its target
         ("band", float, 3),  # for the step `Future.lead` later, if one was asked for
@@ -73,7 +75,10 @@ class Kernels:
         # A user's agent may sort or factorise, which one kernel cannot do.
         simple = isinstance(model.next_step, Ensemble)
         self.loop = xla.compiled(self._loop, as_one_kernel=simple)
-        self.parallel = xla.compiled(jax.vmap(self._tick))
+        self.parallel = xla.compiled(jax.vmap(self._whole_tick))
+        self.bounds = xla.compiled(
+            lambda words: self._shared.unpack(words).station.bounds(model.grid)
+        )
         self.outlooks = xla.compiled(self._outlooks, as_one_kernel=simple)
         self.runlengths = xla.compiled(lambda words: model.runlengths(self._shared.unpack(words)))
 
@@ -85,7 +90,8 @@ class Kernels:
             shared, page = self.model.init()
             return self._shared.pack(shared), self._page.pack(page)
 
-        shared, page = xla.fetched(xla.compiled(packed)())
+        with jax.ensure_compile_time_eval():
+            shared, page = xla.fetched(xla.compiled(packed)())
         return shared.tobytes(), page.tobytes()
 
     def page(self, pages: Mapping[int, bytes], number: int) -> bytes:
@@ -108,24 +114,51 @@ class Kernels:
         # the tables are read before they are written, and would copy them whole.
         def fetched(index: Array | int, shareds: Words, pages: Words) -> tuple[Any, ...]:
             series, *own = take(rows.places, index)
-            return shareds[series], [pages[page] for page in own], shareds, pages
+            current = self._current(shareds[series], [pages[n] for n in own], take(rows, index))
+            return current, shareds, pages
 
         def advance(index: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
-            shared, own, shareds, pages, outputs = carry
+            (shared, own, restart), shareds, pages, outputs = carry
             row = take(rows, index)
-            shared, page, output = self._tick(shared, own, row)
+            shared, page, output = self._tick(shared, own, restart, row)
             shareds, pages = _put(shareds, row.places[0], shared), _put(pages, row.places[1], page)
             if future is not None:
                 output = output.at[-len(BAND) :].set(self._far(shared, pages, future, index)[BAND])
             return *fetched(index + 1, shareds, pages), _put(outputs, index, output)
 
         start = *fetched(0, shareds, pages), jnp.zeros((len(rows.slots), OUTPUT.itemsize // 8))
-        result: tuple[Array, ...] = jax.lax.fori_loop(0, count, advance, start)[2:]
+        result: tuple[Array, ...] = jax.lax.fori_loop(0, count, advance, start)[1:]
         return result
 
-    def _tick(self, words: Words, pages: list[Words], row: Row) -> tuple[Words, Words, Array]:
+    def _current(
+        self, words: Words, pages: list[Words], row: Row
+    ) -> tuple[Words, list[Words], Array]:
+        """The state to step: blank if the model must start afresh. Also whether it does, and
+        whether it had learnt anything but zeros.
+        """
+        shared, grid = self._shared.unpack(words), self.model.grid
+        afresh = shared.health.must_restart(row.step.load / shared.level_shifts.gain, grid)
+        health = Layout(jax.eval_shape(lambda: shared.health)).pack(shared.health.restarted(grid))
+        blank = jnp.asarray(np.frombuffer(self.blank[0], "<u4")).at[: len(health)].set(health)
+        words = jax.lax.cond(afresh, lambda: blank, lambda: words)
+        causes = jnp.stack([afresh, afresh & (shared.health.envelope.peak > 0)])
+        return words, [self._of_this_life(page, words) for page in pages], causes
+
+    def _of_this_life(self, page: Words, shared: Words) -> Words:
+        return jnp.where(page[0] == shared[0], page, np.frombuffer(self.blank[1], "<u4"))
+
+    def _whole_tick(self, words: Words, pages: list[Words], row: Row) -> tuple[Words, Words, Array]:
+        return self._tick(*self._current(words, pages, row), row)
+
+    def _tick(
+        self, words: Words, pages: list[Words], restart: Array, row: Row
+    ) -> tuple[Words, Words, Array]:
         """Learn from a step; forecast the next step and hour; and report. A page for each slot."""
-        model, grid, step = self.model, self.model.grid, row.step
+        model, grid, step = (
+            self.model,
+            self.model.grid,
+            row.step._replace(fresh=row.step.fresh | restart[0]),
+        )
         slots, (own, *coming) = list(map(Slot.of, row.slots)), map(self._page.unpack, pages)
 
         before = self._shared.unpack(words)
@@ -141,11 +174,12 @@ class Kernels:
         gauges = [
             model.changepoint_probability(shared),
             jnp.sum(lengths * weights),
-            *record.scores.known * jnp.stack([gain, gain, 1]),
+            *record.scores.known * abs(jnp.stack([gain, gain, 1])),
             record.is_ready(grid),
         ]
         lesson = jnp.append(before.inputs.design.x, before.inputs.design.target(report.target))
-        parts = issued, gauges, report.signals, ahead, lesson, jnp.zeros(len(BAND))
+        signals = *report.signals, signal(("reset", restart[1], 0, 0, 1))
+        parts = issued, gauges, shared.health.trouble, signals, ahead, lesson, jnp.zeros(len(BAND))
         output = jnp.concatenate([jnp.array(part, float).ravel() for part in parts])
         return self._shared.pack(shared), self._page.pack(own), output
 
@@ -155,7 +189,7 @@ class Kernels:
 
         def at(index: Array) -> tuple[Slot, Page]:
             slot = Slot.of(future.slots[index])
-            return slot, self._page.unpack(pages[slot.page])
+            return slot, self._page.unpack(self._of_this_life(pages[slot.page], words))
 
         def advance(index: Array, weather: Conditions) -> Conditions:
             usual, grid = at(index)[1].weather, self.model.grid
@@ -173,21 +207,25 @@ class Kernels:
         count: Array,
         as_usual: Array,
         before: Conditions,
+        first: Array,
     ) -> tuple[Array, Conditions]:
         """For `count` steps, each with its page: the quantiles, then the usual load.
 
-        Also gives the weather after them, which is `before` for the steps that follow.
+        Also gives the weather after them, which is `before` for the steps that follow the `first`.
         """
         model, shared = self.model, self._shared.unpack(words)
 
         def advance(index: Array, carry: tuple[Array, Conditions]) -> tuple[Array, Conditions]:
-            (table, weather), page = carry, self._page.unpack(pages[index])
+            (table, weather), page = (
+                carry,
+                self._page.unpack(self._of_this_life(pages[index], words)),
+            )
             slot, given = Slot.of(future.slots[index]), future.weather[index]
             weather = shared.station.foresee(weather, given, as_usual, page.weather, model.grid)
             knots = model.outlook(shared, page, slot, future.lead + index, weather)
             return _put(table, index, jnp.append(knots, model.usual(shared, page, slot))), weather
 
-        start = choose(future.lead == 1, shared.station.now(), before)
+        start = choose(first, shared.station.now(), before)
         result: tuple[Array, Conditions] = jax.lax.fori_loop(
             0, count, advance, (jnp.zeros((TARGETS, len(LEVELS) + 1)), start)
         )

@@ -86,6 +86,7 @@ def trace(times: Times, outputs: NDArray[np.void], events: list[Event]) -> Trace
         coverage,
         ready > 0,
         events,
+        outputs["trouble"] > 0,
     )
 
 

@@ -25,6 +25,7 @@ MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
 
 _EPOCH = date(1970, 1, 1)
 _DAYS_A_YEAR = 365.2425
+_YEAR_END = (8.5, 2.5)  # days before and after 1 January
 
 
 class Slot(NamedTuple):
@@ -56,6 +57,11 @@ class Slot(NamedTuple):
     @property
     def day_off(self) -> Array:
         return self.kind >= SATURDAY
+
+    @property
+    def past_year_end(self) -> Array:
+        """Which days of AGES lay around the year's end, to within a day."""
+        return (self.day - AGES + _YEAR_END[0]) % _DAYS_A_YEAR < sum(_YEAR_END)
 
     @property
     def season(self) -> Scalar:

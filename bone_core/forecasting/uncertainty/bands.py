@@ -94,6 +94,18 @@ def _factor(volatility: Array) -> Array:
     return 1 + tuned.VOLATILITY_SHARE * (volatility - 1)
 
 
+def at_least(offsets: Float[Array, " levels"], error: Scalar) -> Float[Array, " levels"]:
+    """Quantiles as wide as those of this mean absolute error, or wider."""
+    median = offsets[LEVELS.index(0.5)]
+    return median + jnp.sign(_LOGISTIC) * jnp.maximum(abs(offsets - median), abs(_LOGISTIC) * error)
+
+
+def around_flat_line(knots: Float[Array, " levels"], flat: Scalar) -> Float[Array, " levels"]:
+    """It most likely goes on; but the tails reach to where the load would be if it ended."""
+    low, high = _LEVELS < 0.25, _LEVELS > 0.75
+    return jnp.select([low, high], [jnp.minimum(knots, flat), jnp.maximum(knots, flat)], flat)
+
+
 def with_error(offsets: Float[Array, " levels"], deviation: Scalar) -> Float[Array, " levels"]:
     """Quantiles of an error to which another, with this standard deviation, is added."""
     median = offsets[LEVELS.index(0.5)]

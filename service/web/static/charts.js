@@ -11,6 +11,8 @@ const EVENT_REASONS = {
   spike: "Spike",
   stuck: "Stuck meter",
   unit: "Jump of unit",
+  sign: "Flipped sign",
+  reset: "Model started afresh",
 };
 
 const byId = (id) => document.getElementById(id);
@@ -140,7 +142,7 @@ function drawLoad(chart, { readings, points = [], events, step, local }) {
 }
 
 function describeEvent({ reason, size }) {
-  const sized = reason !== "stuck" && Math.abs(size) >= 0.005;
+  const sized = !["stuck", "sign"].includes(reason) && Math.abs(size) >= 0.005;
   const change = size > 4 ? `× ${Math.round(1 + size)}` : `${size < 0 ? "−" : "+"}${percent(Math.abs(size))}`;
   return `${EVENT_REASONS[reason] ?? reason}${sized ? `, ${change}` : ""}`;
 }

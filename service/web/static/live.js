@@ -3,7 +3,7 @@
 
 const REFRESH_MS = 5000;
 const LISTED = 200;
-const STATUSES = { ok: ["Ready", "good"], warming_up: ["Warming up", "fair"] };
+const STATUSES = { ok: ["Ready", "good"], warming_up: ["Warming up", "fair"], degraded: ["Degraded", "poor"] };
 
 let days = isNarrow() ? 1 : 3;
 let round = 0;
@@ -84,6 +84,7 @@ async function fetchSeries(info) {
     api("forecast", { series: info.id, horizon, quantiles: "0.05,0.25,0.75,0.95" }),
   ]);
   return {
+    warnings: forecast.warnings,
     readings: readings.map((reading) => ({ ...reading, time: seconds(reading.timestamp) })),
     events: events.map((event) => ({ ...event, onset: seconds(event.onset), detected: seconds(event.detected) })),
     points: forecast.points.map(({ timestamp, load, quantiles }) => ({
@@ -103,6 +104,7 @@ function showSeries(info, data) {
     name: info.id,
     status,
     description: info.description,
+    doubts: [info.status_reason, ...data.warnings].filter(Boolean).join(" "),
     about: `Readings: ${number(info.observations)}, ${info.step} apart. Times are in ${zone}.`,
     last: number(readings.at(-1)?.load),
     "last-note": ago(Date.now() / 1000 - last),
@@ -113,6 +115,7 @@ function showSeries(info, data) {
     error: number(info.error),
     naive: number(info.naive_error),
   });
+  byId("doubts").hidden = !byId("doubts").textContent;
   byId("status").className = `pill ${tone}`;
   byId("change").className = info.changepoint_probability >= 0.5 ? "fair" : "";
   const worst = Math.max(info.error, info.naive_error) || 1;
