@@ -189,7 +189,12 @@ def test_excluded_readings_are_as_if_never_sent_until_included_again(api, name, 
     api.update(renamed(batch[:start] + batch[stop:], f"{name}-without"))
 
     api.exclude(name, ends[start], ends[stop])
-    api.assert_alike(name, f"{name}-without")
+    without = api.get("/forecast", series=f"{name}-without", horizon="11h")
+    own = api.get("/forecast", series=name)
+    assert own["observations"] == without["observations"]
+    assert own["points"][0]["timestamp"] == ends[500]["timestamp"]
+    same_time = without["points"][10 if stop > 500 else 0]
+    assert own["points"][0]["quantiles"] == pytest.approx(same_time["quantiles"], rel=1e-6)
     flags = [row["excluded"] for row in api.history(name)]
     assert flags == [start <= at < stop for at in range(500)]
     assert api.include(name, ends[start], ends[stop])["exclusions"] == []

@@ -74,7 +74,7 @@ def nearest(slot: Slot, distance: PerDay) -> PerDay:
 
 
 def baseline(slot: Slot) -> tuple[PerDay, PerDay, PerDay]:
-    """Weights on a long past, less the year's end: of this day's type, of Sundays, and of workdays."""
+    """Weights on a long past but its year's end: of this day's type, of Sundays, of workdays."""
     slow = _recent(tuned.BASELINE_DECAY) * ~slot.past_year_end
     own = slow * np.greater(AGES, tuned.BASELINE_GAP_DAYS)
     by_type = _likeness(slot)[1] + tuned.OTHER_TYPE_WEIGHT

@@ -16,7 +16,7 @@ from bone_core import Agent, State
 from bone_core._arrays import choose, push
 from bone_core._types import Number, PerHypothesis, Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import TINY, filled, only_if
+from bone_core.forecasting.averages import TINY, Average, filled, only_if
 from bone_core.forecasting.features.history import History
 from bone_core.forecasting.features.similar_days import PerDay, mean
 from bone_core.forecasting.monitors.flat_lines import FlatLine
@@ -66,6 +66,7 @@ class LevelShifts(NamedTuple):
     sign: Scalar
     former: Scalar  # the last settled log gain before this one
     believed: Int[Array, ""]  # readings at this gain
+    offset: Average  # their mean log ratio to the usual, which a true new level leaves near 0
     rough: Float[Array, " steps"]  # 1 for each of the last changes that was far larger than usual
     announced: Scalar  # the log gain as of the last event
     age: Int[Array, ""]  # steps since the gain left the announced one
@@ -86,6 +87,7 @@ class LevelShifts(NamedTuple):
             sign=zero + 1,
             former=zero,
             believed=none,
+            offset=Average.of(),
             rough=jnp.zeros(tuned.ROUGH_STEPS[1]),
             announced=zero,
             age=none + _LONG_AGO,
@@ -144,6 +146,7 @@ class LevelShifts(NamedTuple):
         )
         undone = large & ~self._is_settled(grid)
         gate *= jnp.where(undone, tuned.EXCURSION_GATE, 1)
+        offset = self.offset.add(only_if(~hold, jnp.log(load / gain / usual)), grid.day)
         after = LevelShifts(
             agent=agent,
             log_gain=log_gain,
@@ -152,6 +155,7 @@ class LevelShifts(NamedTuple):
             believed=jnp.where(
                 follow, 0, jnp.minimum(self.believed + (present & ~hold), _LONG_AGO)
             ),
+            offset=choose(follow, Average.of(), offset),
             rough=self.rough,
             announced=jnp.where(age == lasting, log_gain, self.announced),
             age=age,
@@ -215,6 +219,8 @@ class LevelShifts(NamedTuple):
             & near_former
             & (abs(miss.excess) > jnp.minimum(miss.limit, tuned.RETURN_EXCESS))
         )
+        settling = self.believed == grid.steps(tuned.SETTLED_HOURS) - 1
+        returned |= settling & (abs(self.offset.value - back) < abs(back) / 3)
         rescaled = jnp.where(
             returned, back, rescaling.log_ratio(jnp.log(load / self.gain / usual), grid)
         )

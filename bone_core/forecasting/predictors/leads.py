@@ -138,7 +138,11 @@ class Leads:
             design = self.stackers.design(evidence, share, lead, unit)
             stacked = self.stackers.predict(own.stackers, design, lead)
             experts = Experts(
-                only_if(informed | (lead > 1), stacked), lagged, levels.weekday, rival
+                only_if(informed | (lead > 1), stacked),
+                lagged,
+                levels.weekday,
+                only_if(lead > 1, levels.fast),
+                rival,
             )
             shares = grid.shares(lead, grid.scored_leads)
             mixed = mixture.predict(own.expert_errors, experts, shares)
@@ -162,8 +166,8 @@ class Leads:
         if self.stackers.recipe:
             return lagged
         similar = mean(Views.of(slot).weekday, paged.loads.before(slot.day, AGES))
-        shares = self.grid.shares(1, self.grid.scored_leads)
-        experts = Experts(jnp.array(jnp.nan), lagged, similar, jnp.array(jnp.nan))
+        absent, shares = jnp.array(jnp.nan), self.grid.shares(1, self.grid.scored_leads)
+        experts = Experts(absent, lagged, similar, absent, absent)
         return mixture.predict(take(shared.expert_errors, BLIND), experts, shares)
 
     def origins(self, paged: Paged, history: History, slot: Slot) -> Moment:

@@ -17,7 +17,8 @@ class Experts(NamedTuple):
 
     stacker: Scalar
     lags: Scalar
-    similar_days: Scalar  # seasonal and naive: it bounds the harm that the others can do
+    same_weekday: Scalar  # these two are naive means: they bound the harm that the others can do
+    same_type: Scalar
     rival: Scalar
 
 
