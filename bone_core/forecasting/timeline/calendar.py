@@ -61,7 +61,7 @@ class Slot(NamedTuple):
     @property
     def past_year_end(self) -> Array:
         """Which days of AGES lay around the year's end, to within a day."""
-        return (self.day - AGES + _YEAR_END[0]) % _DAYS_A_YEAR < sum(_YEAR_END)
+        return jnp.less((self.day - AGES + _YEAR_END[0]) % _DAYS_A_YEAR, sum(_YEAR_END))
 
     @property
     def season(self) -> Scalar:
