@@ -82,7 +82,7 @@ def cost(forecaster, readings, fault, state=None):
     """
     start, end = (readings.times[0] + HOUR * h for h in (fault.hour, fault.hour + fault.hours))
     readings = readings[readings.times < end + 35 * DAY]
-    state = state or forecaster.learn(forecaster.init(), readings[readings.times < start])[0]
+    state = state or forecaster.learn(forecaster.init(), readings[readings.times < start], DAY)[0]
     clean = state, readings[readings.times >= start]
     if fault.hour < 48 and not fault.feature:
         clean = forecaster.init(), readings[readings.times >= end]

@@ -103,7 +103,7 @@ def factory(step, noise=0.02):
     return Readings(times, 500 * working * np.random.default_rng(0).normal(1, noise, len(times)))
 
 
-@pytest.mark.parametrize(("step", "horizon"), [(3600, HOUR), (3600, DAY), (900, HOUR)])
+@pytest.mark.parametrize(("step", "horizon"), [(3600, HOUR), (3600, DAY), (900, DAY)])
 def test_a_factorys_zeros_are_a_habit(step, horizon):
     readings, week = factory(step), 7 * DAY // step
     trace = backtest(Forecaster(step), readings, horizon)
