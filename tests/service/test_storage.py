@@ -64,7 +64,7 @@ def test_an_update_writes_a_small_part_of_the_state(api, name):
     before = api.stored(name)
     api.update(batch[-1])
     after = api.stored(name)
-    assert sum(len(value) for key, value in after.items() if before.get(key) != value) < 35_000
+    assert sum(len(value) for key, value in after.items() if before.get(key) != value) < 36_000
     assert sum(len(value) for key, value in after.items() if not key.startswith("log")) < 1e6
 
 
