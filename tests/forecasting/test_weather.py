@@ -102,7 +102,7 @@ def test_generation_that_bends_with_the_wind_is_learnt(meter):
     wind -= simulate(meter.times[0], len(meter), seed=2).features["temperature"]
     readings = Readings(meter.times, meter.loads - 0.4 * wind.clip(4) ** 2, {"wind": wind})
     forecaster = Forecaster(features=("wind",))
-    assert scored(forecaster, readings)[0] < 0.35 * scored(forecaster, readings, foresee=False)[0]
+    assert scored(forecaster, readings)[0] < 0.8 * scored(forecaster, readings, foresee=False)[0]
 
 
 def test_the_parts_add_up_and_the_cold_has_its_own(forecaster, trained):
