@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from bone_core import methods
-from bone_core.forecasting import Forecaster, State, _xla, simulate
+from bone_core.forecasting import Forecaster, State, simulate
+from bone_core.forecasting.runtime import xla
 from service import settings
 from service.agents import AgentSpec
 from service.cli import app
@@ -84,7 +85,7 @@ def test_a_wrong_specification_is_refused_with_its_reason(spec, reason):
     ids=lambda spec: str(spec["prior"]),
 )
 def test_five_choices_spelt_out_checkpoint_and_restore(spec, monkeypatch):
-    monkeypatch.setitem(_xla._FOR_TINY_ARRAYS, "xla_backend_optimization_level", 0)  # to be quick
+    monkeypatch.setitem(xla._FOR_TINY_ARRAYS, "xla_backend_optimization_level", 0)  # to be quick
     before = Forecaster(agent=AgentSpec(spec).recipe())
     unbroken, trace = before.learn(before.init(), READINGS[:120])
     saved, _ = before.learn(before.init(), READINGS[:70])
