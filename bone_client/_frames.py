@@ -43,7 +43,9 @@ def rows(table: Any, needs_load: bool) -> Iterator[dict[str, Any]]:
     frame = frame.astype(dict.fromkeys(features.values(), float))
     for row in (frame.dropna(subset="load") if needs_load else frame).to_dict("records"):
         own = {name: row[name] for name in _OWN if name in row}
-        yield own | {"features": {name: row[column] for name, column in features.items()}}
+        # An empty cell is left out: as null it would clear what is stored.
+        given = {name: row[column] for name, column in features.items() if pd.notna(row[column])}
+        yield own | {"features": given}
 
 
 def frame(records: Iterable[Mapping[str, Any]], *index: str) -> "pd.DataFrame":

@@ -13,7 +13,7 @@ import orjson
 from bone_client._errors import ClientError, RowsRejected
 from bone_client._types import Receipt
 
-_TRANSIENT = frozenset({429, 502, 503, 504})
+_TRANSIENT = frozenset({408, 429, 502, 503, 504})
 _FIRST_WAIT = 0.25
 _LONGEST_WAIT = 30.0
 

@@ -152,6 +152,8 @@ class Score(_Reply):
     nmae: float | None
     bias: float | None
     coverage: float | None
+    after_the_fact: int
+    """How many of the scored points were stored after their reading had come."""
 
 
 class SeriesInfo(_Reply):

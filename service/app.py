@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -29,9 +29,9 @@ from .api import (
 )
 from .api.gate import Gate
 from .api.schemas import Problem
-from .engine import watch
+from .engine import clock, watch
 from .engine.engine import Engine
-from .errors import BoneError
+from .errors import BoneError, Unavailable
 from .settings import Settings
 from .stores import open_store
 
@@ -63,6 +63,7 @@ def create_app(settings: Settings) -> ASGIApp:
         lifespan=lifespan,
         docs_url=None,  # FastAPI's viewers load their scripts from the internet
         redoc_url=None,
+        redirect_slashes=False,  # behind a proxy with TLS, the redirect would lead to http://
         dependencies=[Depends(query.refuse_undescribed)],
         exception_handlers=dict.fromkeys(_REFUSED, refuse),
         responses={"default": {"description": "A problem", "content": {replies.PROBLEM: problem}}},
@@ -98,18 +99,20 @@ async def _start(engine: Engine, compiled: asyncio.Event) -> None:
     _log.info("ready", url=url, device=settings.device)
     if settings.demo:
         print(demo.things_to_try(url, keyed=settings.api_key is not None), flush=True)
-    await asyncio.gather(watch.run(engine), *([demo.run(engine)] if settings.demo else []))
+    duties = [watch.run, clock.run, *([demo.run] if settings.demo else [])]
+    await asyncio.gather(*(duty(engine) for duty in duties))
 
 
 async def _prepare_store(engine: Engine) -> bool:
     try:
         await engine.store.ping()
-        await watch.check(engine)
     except BoneError as error:
         _log.warning("waiting for the store", detail=str(error))
         return False
+    with suppress(Unavailable):
+        await watch.check(engine)
     for risk in await engine.store.risks():
-        _log.warning("the store may lose data", detail=risk)
+        _log.warning("the store is not set up safely", detail=risk)
     if engine.settings.demo:
         await demo.catch_up(engine)
     return True

@@ -1,8 +1,12 @@
 """Moving whole series between stores. An export is itself a store: one SQLite file."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TypeVar
 
+from .engine import log, membership
+from .engine.engine import Engine
 from .engine.record import decode_head, unseal
 from .errors import BoneError, Corrupt, Incompatible, NotFound
 from .stores.base import REVISION, Read, Store, Write, new_revision
@@ -12,30 +16,55 @@ T = TypeVar("T")
 _AT_ONCE = 16
 
 
-async def copy(
-    source: Store, target: Store, only: Sequence[str], replace: bool
-) -> tuple[int, list[str]]:
-    """Copy every series, or `only` some, each as of one instant and with its checksums verified.
+@dataclass
+class Copied:
+    series: set[str] = field(default_factory=set)
+    totals: set[str] = field(default_factory=set)
+    """Those that were copied, or have a member that was."""
+    problems: list[str] = field(default_factory=list)
 
-    Returns how many were copied, and why each of the others was not.
-    """
-    count, problems = 0, []
+
+async def copy(source: Store, target: Store, only: Sequence[str], replace: bool) -> Copied:
+    """Copy every series, or `only` some, each as of one instant and verified."""
+    copied = Copied()
     async for names in _pages(source, only):
         reads = [Read(name) for name in names]
-        writes = []
+        writes, totals = [], {}
         for name, stored, existing in zip(
             names, await source.read(reads), await target.read(reads), strict=True
         ):
             try:
                 writes.append(_write(name, _value(stored), _value(existing), replace))
+                totals[name] = _totals(name, _value(stored)) | _totals(name, _value(existing))
             except (Corrupt, Incompatible, NotFound) as error:
-                problems.append(str(error))
+                copied.problems.append(str(error))
         for write, done in zip(writes, await target.commit(writes) if writes else (), strict=True):
             if _value(done):
-                count += 1
+                copied.series.add(write.series)
+                copied.totals |= totals[write.series]
             else:
-                problems.append(f"Series {write.series!r} changed meanwhile. Try again.")
-    return count, problems
+                copied.problems.append(f"Series {write.series!r} changed meanwhile. Try again.")
+    return copied
+
+
+async def restore(source: Store, engine: Engine, only: Sequence[str], replace: bool) -> Copied:
+    """Copy series, and have every total among or above them follow its members."""
+    copied = await copy(source, engine.store, only, replace)
+    for total in sorted(copied.totals):
+        together = {total, *await membership.members_of(engine, total)} <= copied.series
+        if missing := await membership.mend(engine, total, sum_again=not together):
+            copied.problems.append(
+                f"The total {total!r} lacks {len(missing):,} of its members, such as "
+                f"{missing[0]!r}. Restore them too."
+            )
+    return copied
+
+
+def _totals(series: str, stored: dict[str, bytes]) -> set[str]:
+    with suppress(Corrupt):
+        head = decode_head(series, stored)
+        return {*head.totals, *([series] if head.members else [])}
+    return set()
 
 
 def _write(
@@ -47,6 +76,9 @@ def _write(
     head = decode_head(series, stored)
     for name, sealed in stored.items():
         unseal(series, name, sealed)
+    days = (day for first, last in head.days for day in range(first, last + 1))
+    if lost := set(log.fields(days)) - stored.keys():
+        raise Corrupt(series, f"its field {min(lost)!r} is missing")
     if existing and not replace:
         raise Incompatible(f"Series {series!r} exists already. Give --replace to overwrite it.")
     stale = [name for name in existing if name not in stored and name != REVISION]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import jax
+import zstandard
 
 from .errors import Invalid
 
@@ -28,10 +29,14 @@ def use_device(device: str) -> None:
             cache = Path.home() / ".cache" / "bone"
             cache.mkdir(parents=True, exist_ok=True)
             _set("jax_compilation_cache_dir", str(cache))
+    if folder := jax.config.values["jax_compilation_cache_dir"]:
+        _remove_damaged(Path(folder))
     if device == "cpu":
         _set("jax_platforms", "cpu")
         os.environ.setdefault("XLA_FLAGS", CPU_FLAGS)
         return
+    # By default JAX takes three quarters of the GPU's memory, and a second replica finds none.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
         _set("jax_default_device", jax.devices("gpu")[0])
     except RuntimeError:
@@ -39,3 +44,13 @@ def use_device(device: str) -> None:
             "device: JAX finds no GPU. Install the `cuda` extra on a machine with an NVIDIA "
             "driver, or set BONE_DEVICE=cpu."
         ) from None
+
+
+def _remove_damaged(cache: Path) -> None:
+    """JAX writes an entry in place and never replaces it, so a crash would cost every start."""
+    for entry in cache.glob("jit_*-cache"):
+        with suppress(OSError):
+            try:
+                zstandard.decompress(entry.read_bytes())
+            except zstandard.ZstdError:
+                entry.unlink()

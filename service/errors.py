@@ -13,6 +13,10 @@ class TooLarge(BoneError):
     """The input is past a stated limit."""
 
 
+class TooSlow(BoneError):
+    """The input did not come in time."""
+
+
 class Unsupported(BoneError):
     """The input is in a format that is not read."""
 
@@ -22,7 +26,7 @@ class Unauthenticated(BoneError):
 
 
 class Forbidden(BoneError):
-    """The key is right, but can only read."""
+    """The key can only read, or the request names a host that is not this service."""
 
 
 class Incompatible(BoneError):

@@ -14,7 +14,7 @@ from .engine.engine import Engine
 from .engine.head import Head
 from .errors import Unavailable
 from .instruments import EVENT_KINDS
-from .stores.base import RANKS
+from .stores.base import CONDITIONS
 from .times import HOUR
 
 _MEDIAN = LEVELS.index(0.5)
@@ -51,8 +51,8 @@ _GAUGES: dict[str, tuple[str, Callable[[Head], float | None]]] = {
         lambda head: head.summary.coverage,
     ),
     "limit_probability": (
-        "Probability of passing the series' limit in the 24 hours after its last reading.",
-        lambda head: head.limit_probability,
+        "Probability of passing the series' limit in the next 24 hours.",
+        lambda head: head.limit_risk,
     ),
     "completeness": (
         "Share of a total's members that were measured in its last reading.",
@@ -87,13 +87,13 @@ async def _fleet(engine: Engine) -> list[Metric]:
     settings, store = engine.settings, engine.store
     least = thresholds(settings, news=HOUR)
     total, cap = await store.count(), settings.metrics_series
-    share = cap // len(RANKS) if total > cap else 0
-    surveys = await asyncio.gather(*(store.leaders(r, least[r], share) for r in RANKS))
+    share = cap // len(CONDITIONS) if total > cap else 0
+    surveys = await asyncio.gather(*(store.leaders(r, least[r], share) for r in CONDITIONS))
     conditions = GaugeMetricFamily(
         "bone_fleet_series_in", "Series in each condition.", labels=["condition"]
     )
     notable: list[str] = []
-    for rank, (count, leaders) in zip(RANKS, surveys, strict=True):
+    for rank, (count, leaders) in zip(CONDITIONS, surveys, strict=True):
         conditions.add_metric([rank], count)
         notable += leaders
     others = dict.fromkeys([*notable, *await store.names("", cap)])

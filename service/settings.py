@@ -41,12 +41,13 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = Field(None, min_length=1)
     read_key: SecretStr | None = Field(None, min_length=1)
     allow_open: bool = False
+    allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_split_commas)] = ()
 
     data_dir: Path = Path("~/.local/share/bone")
     redis_url: SecretStr | None = None
     redis_prefix: str = Field("bone", pattern=r"^[\w.:-]+$")
     redis_timeout: float = Field(5, gt=0)
-    redis_wait_replicas: int = Field(0, ge=0)
+    redis_wait_replicas: int | None = Field(None, ge=0)
 
     step: Step = Field("1h")  # type: ignore[assignment]
     timezone: Timezone | None = None
@@ -54,14 +55,15 @@ class Settings(BaseSettings):
     agent: AgentSpec = AgentSpec()
     sensitivity: Sensitivity = 1.0
 
-    retention: Duration = Field("366d")  # type: ignore[assignment]
+    retention: Duration = Field("3653d")  # type: ignore[assignment]
     max_future: Duration = Field("24h")  # type: ignore[assignment]
-    live_window: Duration = Field("24h")  # type: ignore[assignment]
+    live_window: Duration = Field("3d")  # type: ignore[assignment]
 
     max_series: int = Field(1_000_000, ge=1)
     max_body_bytes: int = Field(32 << 20, ge=1024)
     max_rows: int = Field(500_000, ge=1)
     max_pending: int = Field(2048, ge=1)
+    request_timeout: float = Field(15, gt=0)
 
     metrics_series: int = Field(200, ge=0)
     metrics_watch: Annotated[tuple[SeriesId, ...], BeforeValidator(_split_commas)] = ()

@@ -11,6 +11,10 @@ from pydantic import BeforeValidator, PlainValidator, TypeAdapter, ValidationErr
 
 HOUR = 3600
 DAY = 24 * HOUR
+END = 2**40
+"""A time after every other."""
+CLOCK_ERROR = 60
+"""Seconds by which a meter's clock may be off."""
 _UNITS = {"d": DAY, "h": HOUR, "min": 60, "s": 1}
 _LAST_YEAR = 9000
 _ISO_DURATION = TypeAdapter(timedelta)

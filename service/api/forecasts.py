@@ -18,7 +18,7 @@ from ..engine.forecasts import Answer
 from ..engine.head import Head
 from ..times import format_stamp
 from . import query, replies
-from .gate import require_write_key
+from .access import require_write_key
 from .requests import ForecastRequest
 from .schemas import ForecastReply
 

@@ -1,6 +1,6 @@
-"""What every request passes first: the key, the limits on size and load, and the stopwatch."""
+"""What every request passes first: access, the limits on size, load and time, and the stopwatch."""
 
-import hmac
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
@@ -10,18 +10,19 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..errors import Forbidden, TooLarge, Unauthenticated, Unavailable, Unsupported
+from ..errors import TooLarge, TooSlow, Unavailable, Unsupported
 from ..instruments import Instruments
 from ..settings import Settings
+from .access import Access
 from .replies import refusal
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-_OPEN = frozenset({"/", "/docs", "/openapi.json", "/healthz", "/readyz"})
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
-_MAY_WRITE = "bone.may_write"
 _BODIES_PENDING = 4
 _OTHER_BODY_BYTES = 2 << 20
+_SLOWEST = 16 << 10
+"""Bytes a second. A body earns time at this rate, so a slow line passes and a trickle does not."""
 
 _log = structlog.get_logger()
 
@@ -40,11 +41,8 @@ class Gate:
         self._settings = settings
         self._instruments = instruments
         self._busiest = busiest
+        self._access = Access(settings)
         self._timer = lru_cache(None)(instruments.request_seconds.labels)
-        self._write_key, self._read_key = (
-            key.get_secret_value().encode() if key else None
-            for key in (settings.api_key, settings.read_key)
-        )
         self._pending_requests = 0
         self._pending_bytes = 0
 
@@ -52,44 +50,33 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        method, path = scope["method"], scope["path"]
+        method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
         endpoint = self._busiest.get((method, path))
-        limit = self._settings.max_body_bytes
-        limit = limit if path == "/update" else min(limit, _OTHER_BODY_BYTES)
-        status = received = 0
+        status = 0
 
-        async def receive_within_limits() -> Message:
-            nonlocal received
-            message = await receive()
-            size = len(message.get("body", b""))
-            received += size
-            self._pending_bytes += size
-            self._check_room(received, limit, 0)
-            return message
-
-        async def send_noting_status(message: Message) -> None:
+        async def reply(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
-            await send(message)
+            if not message.get("more_body"):
+                return await send(message)
+            async with asyncio.timeout(self._settings.request_timeout):
+                return await send(message)
 
-        self._pending_requests += 1
+        async def answer(body: bytes) -> None:
+            read = _replaying(body, receive)
+            app = await endpoint(Request(scope, read)) if endpoint else self._app
+            await app(scope, read, reply)
+
         try:
-            self._admit(scope, limit)
-            if endpoint:
-                response = await endpoint(Request(scope, receive_within_limits))
-                await response(scope, receive, send_noting_status)
+            if self._access.admit(scope, headers) and path != "/metrics":
+                await self._holding_room(path, headers, receive, answer)
             else:
-                # Read here, because FastAPI would report a broken limit as a malformed body.
-                body = await Request(scope, receive_within_limits).body()
-                await self._app(scope, _replaying(body, receive), send_noting_status)
+                await answer(b"")  # it holds nothing, so no stranger can crowd out a write
         except ClientDisconnect:
             status = 499
         except Exception as error:
             if not status:  # otherwise the application has answered, and logged it
-                await refusal(error)(scope, receive, send_noting_status)
-        finally:
-            self._pending_requests -= 1
-            self._pending_bytes -= received
+                await refusal(error)(scope, receive, reply)
 
         route = path if endpoint else getattr(scope.get("route"), "path", "other")
         seconds = time.perf_counter() - started
@@ -98,49 +85,58 @@ class Gate:
             _log.debug("request", method=method, path=path, status=status, seconds=seconds)
         return None
 
-    def _admit(self, scope: Scope, limit: int) -> None:
-        method, path = scope["method"], scope["path"]
-        if path in _OPEN or path.startswith("/static/"):
-            return
-        headers = dict(scope["headers"])
-        scope[_MAY_WRITE] = self._may_write(headers.get(b"authorization", b""))
-        if method not in ("GET", "HEAD") and path != "/forecast":
-            require_write_key(scope)
-        if path == "/metrics":
-            return
-        if self._pending_requests > self._settings.max_pending:
+    async def _holding_room(
+        self,
+        path: str,
+        headers: Mapping[bytes, bytes],
+        receive: Receive,
+        answer: Callable[[bytes], Awaitable[None]],
+    ) -> None:
+        if self._pending_requests >= self._settings.max_pending:
             raise self._overloaded()
-        if length := int(headers.get(b"content-length", 0)):
-            self._check_room(length, limit, length)
-        if length or b"transfer-encoding" in headers:
-            _check_type(headers.get(b"content-type", b""), path)
+        body = bytearray()
+        self._pending_requests += 1
+        try:
+            length = int(headers.get(b"content-length", 0))
+            if length or b"transfer-encoding" in headers:
+                self._check_room(path, length, length)
+                _check_type(headers.get(b"content-type", b""), path)
+                await self._read(path, receive, body)
+            await answer(bytes(body))
+        finally:
+            self._pending_requests -= 1
+            self._pending_bytes -= len(body)
 
-    def _may_write(self, header: bytes) -> bool:
-        if self._write_key is None:
-            return True
-        scheme, _, key = header.partition(b" ")
-        key = key.strip() if scheme.lower() == b"bearer" else b""
-        if hmac.compare_digest(key, self._write_key):
-            return True
-        if self._read_key is None or not hmac.compare_digest(key, self._read_key):
-            raise Unauthenticated("The key is missing or wrong. Send `Authorization: Bearer KEY`.")
-        return False
+    async def _read(self, path: str, receive: Receive, body: bytearray) -> None:
+        patience, now = self._settings.request_timeout, asyncio.get_running_loop().time
+        deadline, more = now() + patience, True
+        while more:
+            try:
+                async with asyncio.timeout_at(deadline):
+                    message = await receive()
+            except TimeoutError:
+                raise TooSlow(
+                    "The body stalled or came too slowly, and nothing was stored. Send it again."
+                ) from None
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            part, more = message.get("body", b""), message.get("more_body", False)
+            body += part
+            self._pending_bytes += len(part)
+            self._check_room(path, len(body), 0)
+            deadline = min(deadline + len(part) / _SLOWEST, now() + patience)
 
-    def _check_room(self, size: int, limit: int, coming: int) -> None:
+    def _check_room(self, path: str, size: int, coming: int) -> None:
+        largest = self._settings.max_body_bytes
+        limit = largest if path == "/update" else min(largest, _OTHER_BODY_BYTES)
         if size > limit:
             raise TooLarge(f"The body is over the limit of {limit:,} bytes. Send it in parts.")
-        room = _BODIES_PENDING * self._settings.max_body_bytes
-        if size and self._pending_bytes + coming > room:
+        if self._pending_bytes + coming > _BODIES_PENDING * largest:
             raise self._overloaded()
 
     def _overloaded(self) -> Unavailable:
         self._instruments.overloaded.inc()
         return Unavailable("The service is overloaded, and took nothing in. Try again shortly.")
-
-
-def require_write_key(scope: Scope) -> None:
-    if not scope[_MAY_WRITE]:
-        raise Forbidden("This key can only read. Use the key in BONE_API_KEY.")
 
 
 def _check_type(header: bytes, path: str) -> None:

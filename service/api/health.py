@@ -19,14 +19,14 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz", openapi_extra={"security": []})
 async def ready(request: Request) -> dict[str, str]:
-    """The default model is compiled, and the store answers."""
+    """The default model is compiled, and the store, or any shard of it, takes writes."""
     if not request.state.compiled.is_set():
         raise Unavailable("The service is starting. Try again shortly.")
     try:
         await replies.engine_of(request).store.ping()
     except Unavailable:
         # This route needs no key, so it keeps the store's address to itself.
-        raise Unavailable("The store does not answer. Check it; the service reconnects.") from None
+        raise Unavailable("The store takes no writes. Check it; the service reconnects.") from None
     return {"status": "ready"}
 
 

@@ -61,9 +61,10 @@ async def list_events(
 
 def _readings(past: Past) -> Iterator[dict[str, Any]]:
     head, table, forecasts, _ = past
-    for row, learnt in zip(table.tolist(), log.learnable(head, table).tolist(), strict=True):
+    flags = log.excluded(head.excluded, table[:, log.TIME])
+    for row, excluded in zip(table.tolist(), flags.tolist(), strict=True):
         at, values = int(row[log.TIME]), [None if isnan(value) else value for value in row]
-        fixed = [format_stamp(at), *values[log.LOAD : log.FEATURES], not learnt]
+        fixed = [format_stamp(at), *values[log.LOAD : log.FEATURES], excluded]
         features = zip(head.columns, values[log.FEATURES :], strict=True)
         reading: dict[str, Any] = dict(zip(_COLUMNS, fixed, strict=True))
         reading["features"] = {name: value for name, value in features if value is not None}

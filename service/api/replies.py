@@ -31,6 +31,7 @@ _STATUS: dict[type[Exception], int] = {
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
     errors.NotFound: 404,
+    errors.TooSlow: 408,
     errors.Incompatible: 409,
     errors.TooLarge: 413,
     errors.Unsupported: 415,
@@ -38,7 +39,11 @@ _STATUS: dict[type[Exception], int] = {
     errors.Corrupt: 500,
     errors.Unavailable: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "1"},
+}
 
 
 def engine_of(request: Request) -> Engine:
@@ -109,13 +114,14 @@ def entry(engine: Engine, series: str, head: Head | None) -> dict[str, Any]:
         "country": head and head.country,
         "limit": head and head.limit,
         "lower_limit": head and head.lower_limit,
-        "limit_probability": head and head.limit_probability,
+        "limit_probability": head and head.limit_risk,
         **progress(head.summary if head else Summary()),
     }
 
 
 def event(stored: dict[str, Any]) -> dict[str, Any]:
-    return stored | {name: format_stamp(stored[name]) for name in ("onset", "detected")}
+    told = {name: value for name, value in stored.items() if name != "raised"}
+    return told | {name: format_stamp(stored[name]) for name in ("onset", "detected")}
 
 
 def kept(point: Point) -> dict[str, Any]:

@@ -111,6 +111,7 @@ class Score(TypedDict):
     nmae: float | None
     bias: float | None
     coverage: float | None
+    after_the_fact: int
 
 
 class Scores(TypedDict):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
+from math import isnan
 from typing import Annotated
 
 import numpy as np
@@ -148,5 +149,6 @@ def _readings(name: str, series: Series | Measured) -> Iterator[Reading]:
         *series.features.values(),
     )
     for stamp, load, *values in zip(*(column.tolist() for column in columns), strict=True):
-        features = dict(zip(series.features, values, strict=True))
+        # An empty cell is left out: as null it would clear what is stored.
+        features = {n: v for n, v in zip(series.features, values, strict=True) if not isnan(v)}
         yield {"series": name, "timestamp": stamp, "load": load, "features": features}

@@ -13,6 +13,10 @@ from ..errors import BoneError, Invalid
 from .reading import Config, plain_errors
 
 if TYPE_CHECKING:
+    from collections.abc import Awaitable
+
+    from ..backup import Copied
+    from ..engine.engine import Engine
     from ..stores.base import Store
 
 Only = Annotated[list[str] | None, typer.Option("--series", help="Just this series; repeatable.")]
@@ -31,7 +35,7 @@ def serve(
     """Serve the API and the live page."""
     import uvicorn
 
-    from .. import logs
+    from .. import logs, server
     from ..app import create_app
     from ..device import use_device
     from ..settings import load
@@ -46,18 +50,7 @@ def serve(
     use_device(settings.device)
     # By default the event loop waits 5 ms for a busy thread, each time that it lets one run.
     sys.setswitchinterval(0.0002)
-    uvicorn.run(
-        create_app(settings),
-        host=settings.host,
-        port=settings.port,
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=False,
-        ws="none",
-        # Longer than clients and load balancers keep idle connections, so that they close first.
-        timeout_keep_alive=75,
-    )
+    uvicorn.run(create_app(settings), **server.options(settings))
 
 
 @plain_errors()
@@ -67,26 +60,29 @@ def export(
     config: Config = None,
 ) -> None:
     """Copy series, whole, from the configured store to a file. The service may be running."""
+    from .. import backup
     from ..settings import load
     from ..stores import open_store
     from ..stores.sqlite import SQLiteStore
 
-    source = open_store(load(config), create=False)
+    source = open_store(load(config), create=False, prepare=False)
     try:
-        # An export that fails halfway must not replace an earlier, whole one.
+        # An export that fails halfway, or lacks a series, must not replace an earlier, whole one.
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            partial = Path(folder, file.name)
-            count, problems = _copy(source, SQLiteStore(partial), series, replace=False)
-            if not (count or problems):
+            target = SQLiteStore(written := Path(folder, file.name))
+            copied = _run(backup.copy(source, target, series or (), replace=False), source, target)
+            if not (copied.series or copied.problems):
                 raise Invalid(
                     f"The store has no series, so {file} is left as it was. Check BONE_REDIS_URL, "
                     "BONE_REDIS_PREFIX or BONE_DATA_DIR."
                 )
-            if count:
-                partial.replace(file)
+            if copied.problems and file.exists():
+                file = file.with_name(f"{file.name}.partial")
+            if copied.series:
+                written.replace(file)
     except OSError as error:
         raise Invalid(f"Cannot write {file}: {error.strerror}.") from error
-    _report(f"Exported {count:,} series to {file}.", problems)
+    _report(f"Exported {len(copied.series):,} series to {file}.", copied.problems)
 
 
 @plain_errors()
@@ -96,28 +92,34 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite existing series.")] = False,
     config: Config = None,
 ) -> None:
-    """Copy series, whole, from an export to the configured store."""
+    """Copy series, whole, from an export or a SQLite store to the configured store."""
+    from .. import backup
+    from ..device import use_device
+    from ..engine.engine import Engine
     from ..settings import load
     from ..stores import open_store
     from ..stores.sqlite import SQLiteStore
 
     settings = load(config)
-    source = SQLiteStore(file, read_only=True)
-    count, problems = _copy(source, open_store(settings), series, replace)
-    _report(f"Restored {count:,} series from {file}.", problems)
+    use_device("cpu")
+    source = SQLiteStore(file, "ro")
+    engine = Engine(open_store(settings), settings)
+
+    async def checked() -> "Copied":
+        await source.check()
+        return await backup.restore(source, engine, series or (), replace)
+
+    copied = _run(checked(), source, engine)
+    _report(f"Restored {len(copied.series):,} series from {file}.", copied.problems)
 
 
-def _copy(
-    source: "Store", target: "Store", only: list[str] | None, replace: bool
-) -> tuple[int, list[str]]:
-    from .. import backup
-
-    async def run() -> tuple[int, list[str]]:
+def _run(copying: "Awaitable[Copied]", *opened: "Store | Engine") -> "Copied":
+    async def run() -> "Copied":
         try:
-            return await backup.copy(source, target, only or (), replace)
+            return await copying
         finally:
-            await source.close()
-            await target.close()
+            for one in opened:
+                await one.close()
 
     return asyncio.run(run())
 
@@ -125,7 +127,7 @@ def _copy(
 def _report(done: str, problems: list[str]) -> None:
     typer.echo(done)
     if problems:
-        raise BoneError("\n".join([f"Left out {len(problems):,}:", *problems]))
+        raise BoneError("\n".join([f"Not whole, in {len(problems):,} cases:", *problems]))
 
 
 def _is_loopback(host: str) -> bool:

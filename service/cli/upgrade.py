@@ -37,7 +37,7 @@ def upgrade(config: Config = None) -> None:
 
 
 async def _upgrade(engine: "Engine") -> tuple[Counter[bool], list[str]]:
-    from ..engine import edits
+    from ..engine import edits, membership
 
     counts: Counter[bool] = Counter()
     problems = []
@@ -45,6 +45,7 @@ async def _upgrade(engine: "Engine") -> tuple[Counter[bool], list[str]]:
     async def one(series: str) -> None:
         try:
             counts.update([await edits.upgrade(engine, series)])
+            await membership.mend(engine, series, sum_again=False)
         except Corrupt as error:
             problems.append(str(error))
         except NotFound:

@@ -25,6 +25,7 @@ class Score(NamedTuple):
     nmae: float | None = None
     bias: float | None = None
     coverage: float | None = None
+    after_the_fact: int = 0
 
 
 async def keep(
@@ -100,6 +101,6 @@ def _score(forecast: Mapping[int, Point], loads: Mapping[float, float]) -> Score
     mae, size = float(abs(median - actual).mean()), float(abs(actual).mean())
     held = ((low <= actual) & (actual <= high))[np.isfinite(low + high)]
     coverage = float(held.mean()) if len(held) else None
-    return Score(
-        len(rows), mae, mae / size if size else None, float((median - actual).mean()), coverage
-    )
+    late = sum(point.after_the_fact for at, point in forecast.items() if at in loads)
+    bias = float((median - actual).mean())
+    return Score(len(rows), mae, mae / size if size else None, bias, coverage, late)

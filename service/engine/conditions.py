@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from ..errors import Corrupt
 from ..settings import Settings
-from ..times import DAY
+from ..times import DAY, HOUR, format_stamp
+from . import events
 from .engine import Engine
 from .head import Head
 from .record import Record
@@ -30,7 +31,7 @@ class Survey(NamedTuple):
 
 
 def thresholds(settings: Settings, news: int) -> dict[str, float]:
-    """For each of the store's `RANKS`, the least score at which a series is in that condition.
+    """For each of the store's `CONDITIONS`, the least score at which a series is in that condition.
 
     An event counts for `news` seconds.
     """
@@ -50,6 +51,16 @@ def is_stale(head: Head, settings: Settings) -> bool:
     return time.time() - head.last_heard >= settings.stale_after
 
 
+def silence(head: Head) -> str:
+    """What a stale series' forecast says of its age."""
+    age, units = int(time.time()) - head.last_heard, {"days": DAY, "hours": HOUR, "minutes": 60}
+    unit = next((unit for unit, size in units.items() if age >= 2 * size), "minutes")
+    return (
+        f"The last reading, of {format_stamp(head.last_heard)}, is {age // units[unit]} {unit} "
+        "old. The forecast knows nothing later, and a horizon counts from then."
+    )
+
+
 async def attention(engine: Engine, limit: int) -> list[Survey]:
     least = thresholds(engine.settings, news=DAY)
 
@@ -59,8 +70,11 @@ async def attention(engine: Engine, limit: int) -> list[Survey]:
             count, names = await engine.store.leaders(
                 condition, least[condition], min(count, limit)
             )
-        records = await engine.records(names[:count], ["events"])
-        return Survey(condition, count, [_case(condition, *one) for one in records.items()])
+        records = await engine.records(names[:count], [events.FIELD])
+        cases = [_case(condition, *one) for one in records.items()]
+        if condition == "limit_at_risk":  # a rank lags where no replica has renewed the risk
+            cases = [case for case in cases if not case.head or case.head.limit_risk is not None]
+        return Survey(condition, count - len(records) + len(cases), cases)
 
     return await asyncio.gather(*map(survey, WORST_FIRST))
 
@@ -68,6 +82,5 @@ async def attention(engine: Engine, limit: int) -> list[Survey]:
 def _case(condition: str, series: str, record: Record | None) -> Case:
     with suppress(Corrupt):
         if record:
-            own = (one for one in record.get_list("events")[::-1] if one["kind"] == condition)
-            return Case(series, record.head, next(own, None))
+            return Case(series, record.head, events.latest(record, condition))
     return Case(series, None, None)

@@ -9,7 +9,8 @@ from bone_core.forecasting import CalendarEvent, Forecaster
 
 from ..errors import Incompatible, Invalid, TooLarge
 from ..fields import check_limits
-from ..times import DAY, Instant, format_duration, format_stamp
+from ..measures.steps import LONGEST_HOLD
+from ..times import DAY, END, Instant, format_duration, format_stamp
 from . import grid, log, membership, metering, replay, states, totals, weather
 from .engine import Engine
 from .head import Exclusion, Head
@@ -58,10 +59,9 @@ async def configure(
         return not record.revision, former
 
     created, former = await engine.change(series, edit, create=shared)
-    await membership.link(engine, series, former, linked=False)
-    if members:
-        await membership.link(engine, series, members)
-        await membership.rebuild(engine, series)
+    await totals.link(engine, series, former, linked=False)
+    if members or relearn:
+        await membership.mend(engine, series, sum_again=True)
     return created
 
 
@@ -74,17 +74,14 @@ async def _change_step(record: Record, before: int) -> None:
             "would be lost. Make a new series, with `bone import --step ... --average`."
         )
     states.drop(record, before)
-    record.put_list("weather", [])
 
 
 async def upgrade(engine: Engine, series: str) -> bool:
     """Relearn a series if its model has another version's layout, and say whether it had."""
 
     async def edit(record: Record) -> bool:
-        head = record.head
-        await engine.models.compiled(head)
-        if outdated := head.first is not None and head.layout != head.forecaster.layout:
-            await engine.replay(record, grid.END)
+        outdated = await engine.upgrade(record)
+        if record.head.encode() != record.get("head") or outdated:
             await engine.commit(record)
         return outdated
 
@@ -100,23 +97,23 @@ async def exclude(
     async def edit(record: Record) -> list[Exclusion]:
         head = record.head
         first, stop = _interval(head, start, end)
-        if reason is not None and head.floor and first < head.floor:
+        if reason is not None and head.checkpoints and first < head.floor:
             raise Incompatible(
                 f"start: readings before {format_stamp(head.floor)} have left the retention, and "
                 "cannot be unlearnt. Start there or later."
             )
         table = await log.fetch(record, first, stop)
-        before = log.learnable(head, table)
+        was, before = head.excluded, log.learnable(head, table)
         added = [] if reason is None else [Exclusion(first, stop, reason)]
         head.exclusions = list(map(list, sorted(_outside(head.excluded, first, stop) + added)))
         if len(head.exclusions) > MAX_EXCLUSIONS:
             raise TooLarge(f"A series holds at most {MAX_EXCLUSIONS} exclusions. Merge some.")
-        affected = table[before != log.learnable(head, table), log.TIME]
-        if len(affected):
-            await engine.replay(record, int(affected[0]), corrected=True)
+        if affected := table[before != log.learnable(head, table), log.TIME].astype(int).tolist():
+            await engine.replay(record, affected[0], True, affected)
+        await metering.reconsider(engine, record, first, was)
         await engine.commit(record)
-        if len(table):
-            news.add(record, int(table[0, log.TIME]), int(table[-1, log.TIME]))
+        reach = LONGEST_HOLD if head.method else 0
+        news.add(record, first - reach, stop - 1 + reach, retracted=True)
         return head.excluded
 
     excluded = await engine.change(series, edit)
@@ -164,11 +161,15 @@ async def _set_calendar(
     changed = set(events) ^ set(head.known_events)
     head.calendar = [list(event) for event in sorted(events, key=lambda event: event[:3])]
     _checked(head)
-    since = min((event.start for event in changed), default=grid.END) - _HOLIDAY_REACH
+    since = min((event.start for event in changed), default=END) - _HOLIDAY_REACH
     if head.summary.last is not None and since <= head.summary.last:
         if since < head.floor:
             replay.forget(record)
-        await engine.replay(record, since)
+        # An event that the calendar now explains is no longer one.
+        times = (await log.fetch(record, since))[:, log.TIME]
+        spans = [Exclusion(*event[:3]) for event in changed]
+        explained = times[log.excluded(spans, times)].astype(int).tolist()
+        await engine.replay(record, since, changed=explained)
     await engine.commit(record)
     return head.known_events
 

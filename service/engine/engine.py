@@ -15,13 +15,14 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from bone_core.forecasting import Event, Forecaster
+from bone_core.forecasting import Forecaster
 
 from ..errors import BoneError, Corrupt, NotFound, TooLarge, Unavailable
 from ..instruments import Instruments
 from ..settings import Settings
 from ..stores.base import Read, Store, Write
-from . import risk
+from ..times import END
+from . import events, risk
 from .batching import Batcher
 from .head import Head
 from .models import Models
@@ -31,7 +32,6 @@ from .replay import Replayer
 T = TypeVar("T")
 
 _ATTEMPTS = 12
-_MAX_EVENTS = 1000
 _BACKFILLS = min(max((os.cpu_count() or 1) - 1, 1), 6)
 """Threads for long replays. They leave a core to live readings."""
 _STEP_SLOTS = 1024
@@ -50,8 +50,8 @@ class Engine:
         self.models = Models(settings.device, self.instruments.step_seconds)
         self.last_stepped: Forecaster | None = None
         self.witness: tuple[str, int] | None = None
-        self.servers: frozenset[str] | None = None
-        """For `watch`: a series with the time of its creation, and who held the store then."""
+        self.watched = False
+        """For `watch`: a series with the time of its creation, and whether it has looked before."""
         # Memory is bounded by the transactions that hold state: many small ones, a few large.
         self.step_slots = asyncio.Semaphore(_STEP_SLOTS)
         self.backfill_slots = asyncio.Semaphore(_BACKFILLS + 1)
@@ -156,8 +156,8 @@ class Engine:
 
     async def commit(self, record: Record) -> None:
         head = record.head
-        if head.limits != (None, None) or head.limit_probability is not None:
-            head.limit_probability = await risk.assess(self.models, record)
+        if head.limits != (None, None) or head.assess_at is not None:
+            await risk.assess(self.models, record)
         await self.admit(record)
         if not await self._commits.submit(record.write()):
             raise Conflict
@@ -165,42 +165,22 @@ class Engine:
         for kind, live in record.new_events:
             self.instruments.events.labels(kind, str(live).lower()).inc()
 
-    async def replay(self, record: Record, since: int, corrected: bool = False) -> None:
-        """Relearn after a change to the log at `since` or later."""
+    async def replay(
+        self, record: Record, since: int, corrected: bool = False, changed: Sequence[int] = ()
+    ) -> None:
+        """Relearn after a change at `since` or later, to the readings at the times `changed`."""
         await self.models.compiled(record.head)
         with self.instruments.replay_seconds.time():
-            origin, events = await self.replayer.replay(record, since, corrected)
-        await self.note_events(record, origin, events)
+            origin, found = await self.replayer.replay(record, since, corrected)
+        await events.note(record, found, self.settings.live_window, origin, since, changed)
 
-    async def note_events(self, record: Record, origin: int, found: Sequence[Event]) -> None:
-        """Replace the events detected at `origin` or later. One found again is not news."""
-        await record.fetch(["events"])
-        known = record.get_list("events")
-        now = int(time.time())
-        events = [event for event in known if event["detected"] < origin]
-        replaced = known[len(events) :]
-        for event in found:
-            kind, onset, detected = event.kind, int(event.onset), int(event.detected)
-            events.append(
-                {
-                    "kind": kind,
-                    "reason": event.reason,
-                    "onset": onset,
-                    "detected": detected,
-                    "size": float(event.size),
-                    "probability": float(event.probability),
-                }
-            )
-            if not any(
-                old["kind"] == kind and old["onset"] <= detected and onset <= old["detected"]
-                for old in replaced
-            ):
-                live = now - detected <= self.settings.live_window
-                record.new_events.append((kind, live))
-                if live:
-                    record.head.alerts[kind] = now
-        if events != known:
-            record.put_list("events", events[-_MAX_EVENTS:])
+    async def upgrade(self, record: Record) -> bool:
+        """Relearn if the model has another version's layout, and say whether it had."""
+        head = record.head
+        await self.models.compiled(head)
+        if outdated := head.first is not None and head.layout != head.forecaster.layout:
+            await self.replay(record, END)
+        return outdated
 
     async def close(self) -> None:
         self.models.close()
@@ -219,5 +199,8 @@ class Engine:
         return results
 
     async def _admit(self, newcomers: Sequence[None]) -> Sequence[bool]:
-        room = self.settings.max_series - await self.store.count()
+        try:
+            room = self.settings.max_series - await self.store.count()
+        except Unavailable:
+            room = len(newcomers)  # a dead shard cannot be counted, and must not stop the others
         return [place < room for place in range(len(newcomers))]

@@ -1,6 +1,7 @@
 """Forecasts of a stored series, to a horizon or for a calendar day."""
 
 import asyncio
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -13,6 +14,7 @@ from bone_core.forecasting import MAX_HORIZON, Forecast, Forecaster, Query
 from ..errors import Invalid, NotFound
 from ..times import HOUR, Day, format_duration, format_stamp
 from . import log, queries, states, weather
+from .conditions import is_stale, silence
 from .engine import Engine
 from .head import Head
 from .record import Record
@@ -62,12 +64,16 @@ async def forecast(
             parts = await asyncio.to_thread(Forecaster.explain, *query) if explain else {}
             return Answer(head, made[skipped:], {n: part[skipped:] for n, part in parts.items()})
 
-    return await queries.view_model(engine, series, look)
+    answer = await queries.view_model(engine, series, look)
+    if is_stale(answer.head, engine.settings):
+        warnings = (*answer.forecast.warnings, silence(answer.head))
+        return answer._replace(forecast=replace(answer.forecast, warnings=warnings))
+    return answer
 
 
 async def _last_received(record: Record, last: int) -> int:
     """The end of the excluded readings that follow the last learnt. A stray stamp is not one."""
-    times = (await log.fetch(record, last))[:, log.TIME]
+    times = (await log.fetch(record, last, record.head.reached + 1))[:, log.TIME]
     return (
         int(times[np.argmax(np.diff(times, append=np.inf) > _LONGEST_PAUSE)])
         if len(times)

@@ -7,13 +7,8 @@ from math import ceil
 from zoneinfo import ZoneInfo
 
 from ..errors import Invalid
-from ..times import Instant, format_duration, format_stamp
+from ..times import CLOCK_ERROR, END, Instant, format_duration, format_stamp
 from .head import Head
-
-END = 2**40
-"""A time after every other."""
-
-_SNAP = 60
 
 
 def place(head: Head, stamps: Sequence[Instant], latest: float) -> list[int | Invalid]:
@@ -106,7 +101,7 @@ def _snap(head: Head, time: float, anchor: int | None) -> int:
         anchors = [anchor]
     for origin in anchors:
         nearest = origin + round((time - origin) / step) * step
-        if abs(nearest - time) <= min(_SNAP, step / 10):
+        if abs(nearest - time) <= min(CLOCK_ERROR, step / 10):
             return nearest
     raise Invalid(
         f"timestamp: {format_stamp(time)} is not on the series' step of {format_duration(step)}. "

@@ -1,5 +1,6 @@
 """The head of a series: its settings and all that can be said of it without its model."""
 
+import time
 from collections.abc import Callable
 from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache, lru_cache, partial
@@ -11,6 +12,7 @@ from bone_core.forecasting import CalendarEvent, Forecaster
 
 from ..agents import AgentSpec
 from ..measures import Measure, Method
+from ..times import END, HOUR
 from .migrations import FORMAT, Stored, migrated
 from .runs import Runs
 
@@ -86,6 +88,8 @@ class Head:
     first: int | None = None
     newest: int | None = None
     """The span of the log, excluded readings included."""
+    reached: int = END
+    """Readings after this were stamped ahead of the clock, and wait for their time."""
     days: Runs = field(default_factory=list)
     """The days that must have a field, so that a lost one is noticed."""
     floor: int = 0
@@ -103,17 +107,23 @@ class Head:
     summary: Summary = field(default_factory=Summary)
     alerts: dict[str, int] = field(default_factory=dict)
     """For each kind of event, the wall-clock time of the last live one."""
+    settled: int = 0
+    """Events up to this time were reported by an earlier model."""
     weather_until: int = 0
     expected_days: list[int] | None = None
     """The first and the last day for which a weather forecast may be stored."""
     kept: dict[str, list[int]] = field(default_factory=dict)
     """For each name of kept forecasts, the first and the last day that may have points."""
     limit_probability: float | None = None
+    assess_at: int | None = None
+    """When that probability is due to be renewed."""
 
     method: Method | None = None
     chunks: list[list[int]] = field(default_factory=list)
     rows_floor: float = 0
     """Of the rows in `metering`: what they are, each chunk's start and size, and the oldest."""
+    metered_until: float = END
+    """The clock when readings were last worked out from those rows."""
 
     members: int = 0
     """How many series this one is the total of."""
@@ -137,6 +147,12 @@ class Head:
     @property
     def limits(self) -> tuple[float | None, float | None]:
         return self.limit, self.lower_limit
+
+    @property
+    def limit_risk(self) -> float | None:
+        """`limit_probability`, unless no replica has renewed it for too long."""
+        current = self.assess_at is not None and time.time() < self.assess_at + HOUR
+        return self.limit_probability if current else None
 
     @property
     def model_features(self) -> list[str]:
@@ -184,6 +200,7 @@ class Head:
             min(error / naive, 1e6) if summary.ready and naive else 0,
             int(summary.trouble is not None),
             self.limit_probability or 0,
+            0 if self.assess_at is None else END - self.assess_at,
         )
 
 

@@ -4,15 +4,15 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import isnan, nan
+from math import inf, isnan, nan
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..errors import Invalid
 from ..fields import MAX_FEATURES
-from ..times import DAY, Instant
-from . import grid, log, replay, stepping
+from ..times import CLOCK_ERROR, DAY, END, Instant, format_stamp
+from . import events, grid, log, replay, stepping
 from .engine import Engine
 from .head import Head, Summary
 from .record import Record
@@ -20,10 +20,12 @@ from .record import Record
 T = TypeVar("T")
 
 MAX_ON_LOOP = 500
+CLEARED = inf
+"""In a row that is yet to be merged, a feature that was sent as null."""
 
 
 class Row(NamedTuple):
-    """A load of NaN takes a reading back."""
+    """A load of NaN takes a reading back. A feature that is None is cleared; NaN is not given."""
 
     position: int
     stamp: Instant
@@ -71,31 +73,57 @@ async def take(
             await engine.replay(record, 0)
         return None
     times = [int(row[log.TIME]) for row in accepted]
+    now = time.time() + CLOCK_ERROR
+    if ahead := [at for at in times if at > now]:
+        outcome.notes.append(
+            f"Rows of {record.series!r} from {format_stamp(min(ahead))} on lie in the future. They "
+            "are stored, and not learnt before their time. Check the sender's clock and zone."
+        )
     await engine.models.compiled(head)
     widened = head.first is not None and _widen(record, columns)
-    if not (widened or engine.replayer.trim_is_due(record)) and stepping.continues(head, accepted):
-        await _append(engine, record, accepted)
+    if not (widened or ahead or engine.replayer.trim_is_due(record)) and stepping.continues(
+        head, accepted
+    ):
+        await _append(engine, record, [merged(None, row) for row in accepted])
         outcome.applied += len(accepted)
-    else:
-        days = sorted({at // DAY for at in times})
-        await record.fetch(log.fields(days))
-        earlier = outcome.corrected
-        since = await call(_merge, record, days, accepted, outcome)
-        if (since := 0 if widened else since) is not None:
-            await engine.replay(record, since, outcome.corrected > earlier)
-    return min(times), max(times)
+        return min(times), max(times)
+
+    days = sorted({at // DAY for at in times})
+    await record.fetch(log.fields(days))
+    earlier = outcome.corrected
+    changed = await call(_merge, record, days, accepted, outcome)
+    if changed and any(isnan(row[log.LOAD]) for row in accepted):
+        await log.find_ends(record)
+    if changed and changed[0] < head.floor:  # the retention was raised
+        head.floor = head.trimmed = 0
+    released = _reach(head, [at for at in times if at <= now], int(now))
+    if (since := 0 if widened else min(*changed[:1], released, END)) < END:
+        await engine.replay(record, since, outcome.corrected > earlier, changed)
+    return min(*times, released), max(times)
+
+
+def _reach(head: Head, begun: Sequence[int], now: int) -> int:
+    """Let go of the readings that wait, once their step has ended. Returns from when, if any did.
+
+    Until then the true reading may still take the place of one that had a wrong stamp.
+    """
+    before = head.reached
+    reached = max(now - head.step, head.summary.last or 0, *begun, before if before < END else 0)
+    head.reached = reached if (head.newest or 0) > reached else END
+    return before + 1 if before < head.reached else END
 
 
 async def _append(engine: Engine, record: Record, rows: list[list[float]]) -> None:
     head = record.head
     engine.last_stepped = head.forecaster
-    events = await stepping.learn(engine.models, record, rows)
+    found = await stepping.learn(engine.models, record, rows)
     for row in rows:
         log.append(record, row)
     head.first = int(rows[0][log.TIME]) if head.first is None else head.first
     head.newest = head.summary.last
-    if events:
-        await engine.note_events(record, min(event.detected for event in events), events)
+    if found:
+        first = min(event.detected for event in found)
+        await events.note(record, found, engine.settings.live_window, first, first)
 
 
 def _widen(record: Record, before: tuple[str, ...]) -> bool:
@@ -115,10 +143,20 @@ async def call_here(function: Callable[..., T], /, *arguments: Any) -> T:
 def _accept(engine: Engine, head: Head, rows: Sequence[Row], outcome: Outcome) -> list[list[float]]:
     """The rows that may be stored, as rows of the log, in the order sent."""
     return [
-        [at, row.load, nan, nan, nan, nan]
-        + [nan if (value := row.features.get(name)) is None else value for name in head.columns]
+        [at, row.load, nan, nan, nan, nan, *features(head, row)]
         for at, row in screen(engine, head, rows, grid.place, outcome)
     ]
+
+
+def features(head: Head, row: Row) -> list[float]:
+    given = (row.features.get(name, nan) for name in head.columns)
+    return [CLEARED if value is None else value for value in given]
+
+
+def merged(old: Sequence[float] | None, new: Sequence[float]) -> list[float]:
+    """A row laid over the one stored for its time. What it leaves out keeps its value."""
+    pairs = zip(old or [nan] * len(new), new, strict=True)
+    return [kept if isnan(value) else nan if value == CLEARED else value for kept, value in pairs]
 
 
 def screen(
@@ -143,12 +181,14 @@ def screen(
 
 def oldest(engine: Engine, head: Head) -> int:
     """Rows before this time have expired."""
-    return max(head.floor, (head.summary.last or 0) - engine.settings.retention)
+    floor = head.floor if head.checkpoints else 0
+    return max(floor, (head.summary.last or 0) - engine.settings.retention)
 
 
 def _add_columns(head: Head, row: Row, outcome: Outcome) -> bool:
-    """Make room for a row's features, or refuse the row."""
-    new = [name for name in row.features if name not in head.columns]
+    """Make room for the features that a row has a value for, or refuse the row."""
+    unknown = ((name, value) for name, value in row.features.items() if name not in head.columns)
+    new = [name for name, value in unknown if value is not None and not isnan(value)]
     if len(head.columns) + len(new) > MAX_FEATURES:
         reason = f"features: a series holds at most {MAX_FEATURES} names. Send fewer."
         outcome.rejected.append((row.position, reason))
@@ -157,41 +197,31 @@ def _add_columns(head: Head, row: Row, outcome: Outcome) -> bool:
     return True
 
 
-def _merge(
-    record: Record, days: list[int], rows: list[list[float]], outcome: Outcome
-) -> int | None:
-    """Put rows in the log, one after another. Returns the earliest time that changed, if any."""
+def _merge(record: Record, days: list[int], rows: list[list[float]], outcome: Outcome) -> list[int]:
+    """Put rows in the log, one after another. Returns the times that changed, in order."""
     head = record.head
     stored = {row[log.TIME]: row for row in log.get(record, days).tolist()}
-    merged = dict(stored)
+    table = dict(stored)
     for row in rows:
-        old = merged.get(row[log.TIME])
+        old = table.pop(row[log.TIME], None)
         if isnan(row[log.LOAD]):
-            merged.pop(row[log.TIME], None)
             continue
+        new = table[row[log.TIME]] = merged(old, row)
         if old is None:
             outcome.applied += 1
-        elif _same(old, row):
+        elif same(old, new):
             outcome.duplicates += 1
-            continue
         else:
             outcome.corrected += 1
-            row[log.ISSUED] = old[log.ISSUED]
-        merged[row[log.TIME]] = row
 
-    changed = [at for at, row in merged.items() if at not in stored or not _same(stored[at], row)]
-    if not (changed := changed + list(stored.keys() - merged.keys())):
-        return None
-    table = np.array([merged[at] for at in sorted(merged)]).reshape(-1, len(rows[0]))
-    log.put(record, table, {int(at) // DAY for at in changed})
-    span = [*merged, *(end for end in (head.first, head.newest) if end is not None)]
-    span = [at for at in span if at in merged or at not in stored] or span
-    head.first, head.newest = int(min(span)), int(max(span))
-    return int(min(changed))
+    changed = [at for at, row in table.items() if at not in stored or not same(stored[at], row)]
+    if changed := changed + list(stored.keys() - table.keys()):
+        ordered = np.array([table[at] for at in sorted(table)]).reshape(-1, len(rows[0]))
+        log.put(record, ordered, {int(at) // DAY for at in changed})
+        span = [*table, *(end for end in (head.first, head.newest) if end is not None)]
+        head.first, head.newest = int(min(span)), int(max(span))
+    return sorted(map(int, changed))
 
 
-def _same(old: list[float], new: list[float]) -> bool:
-    features = zip(old[log.FEATURES :], new[log.FEATURES :], strict=True)
-    return old[log.LOAD] == new[log.LOAD] and all(
-        a == b or (isnan(a) and isnan(b)) for a, b in features
-    )
+def same(old: Sequence[float], new: Sequence[float]) -> bool:
+    return all(a == b or (isnan(a) and isnan(b)) for a, b in zip(old, new, strict=True))

@@ -13,9 +13,8 @@ from typing import NamedTuple
 import orjson
 
 from ..errors import NotFound, TooLarge
-from ..times import DAY
+from ..times import DAY, END
 from . import log
-from .grid import END
 from .record import Record
 
 MAX_NAMES = 8
@@ -25,6 +24,8 @@ class Point(NamedTuple):
     load: float
     quantiles: dict[str, float]
     issued: int = 0
+    after_the_fact: bool = False
+    """Whether its reading had come when it was stored."""
 
 
 class Receipt(NamedTuple):
@@ -47,15 +48,19 @@ async def keep(record: Record, name: str, points: Mapping[int, Point], retention
     by_day: dict[int, dict[int, Point]] = defaultdict(dict)
     for at, point in points.items():
         if at >= oldest:
-            by_day[at // DAY][at] = point._replace(issued=now)
+            by_day[at // DAY][at] = point
     await record.fetch([*log.fields(by_day), *(_field(name, day) for day in by_day)])
-    read, locked = set(log.get(record, by_day)[:, log.TIME].tolist()), 0
+    read, locked = {at for at in log.get(record, by_day)[:, log.TIME] if at <= head.reached}, 0
     for day, new in by_day.items():
         old = _get(record, name, day)
         changed = {at: p for at, p in new.items() if at not in old or old[at][:2] != p[:2]}
         late = changed.keys() & old.keys() & read
         locked += len(late)
-        merged = old | {at: point for at, point in changed.items() if at not in late}
+        merged = old | {
+            at: point._replace(issued=now, after_the_fact=at in read)
+            for at, point in changed.items()
+            if at not in late
+        }
         rows = [[at % DAY, *point] for at, point in sorted(merged.items())]
         record.put(_field(name, day), zlib.compress(orjson.dumps(rows)))
         first, last = head.kept.get(name, (day, day))

@@ -16,10 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 from bone_core.forecasting import Readings
 
 from ..errors import Corrupt
-from ..times import DAY, format_stamp
+from ..times import DAY, END, format_stamp
 from . import packing, runs, weather
-from .grid import END
-from .head import COMPLETENESS, Head
+from .head import COMPLETENESS, Exclusion, Head
 from .record import Record
 
 TIME, LOAD, FORECAST, Q05, Q95, PROBABILITY, FEATURES = range(7)
@@ -35,17 +34,33 @@ def fields(days: Iterable[int]) -> list[str]:
     return [f"log:{day}" for day in days]
 
 
-def days_between(head: Head, start: int, end: int = END) -> range:
+def days_between(head: Head, start: int, end: int = END) -> list[int]:
     """The days on which the log may have readings from `start` to before `end`."""
     if head.first is None or head.newest is None:
-        return range(0)
-    return range(max(start, head.first) // DAY, min(end - 1, head.newest) // DAY + 1)
+        return []
+    low, high = max(start, head.first) // DAY, min(end - 1, head.newest) // DAY
+    stored = head.days if head.layout else [[low, high]]  # format 1 lists none until it relearns
+    return [day for first, last in stored for day in range(max(first, low), min(last, high) + 1)]
 
 
-async def fetch(record: Record, start: int, end: int = END) -> Table:
-    days = days_between(record.head, start, end)
-    await record.fetch(fields(days))
-    return between(get(record, days), start, end)
+async def fetch(record: Record, start: int, end: int = END, enough: int | None = None) -> Table:
+    """The rows from `start` to before `end`; or the first of them, once there are `enough`."""
+    days, tables = days_between(record.head, start, end), [get(record, ())]
+    at_once = len(days) if enough is None else enough * record.head.step // DAY + 2
+    while days and (enough is None or sum(map(len, tables)) < enough):
+        await record.fetch(fields(days[:at_once]))
+        tables.append(between(get(record, days[:at_once]), start, end))
+        days, at_once = days[at_once:], 2 * at_once
+    return np.concatenate(tables)
+
+
+async def find_ends(record: Record) -> None:
+    """Set `first` and `newest`, after rows were taken out."""
+    head = record.head
+    ends = [head.days[0][0], head.days[-1][1]] if head.days else []
+    await record.fetch(fields(ends))
+    times = get(record, ends)[:, TIME]
+    head.first, head.newest = (int(times.min()), int(times.max())) if ends else (None, None)
 
 
 def get(record: Record, days: Iterable[int]) -> Table:
@@ -94,10 +109,15 @@ def between(table: Table, start: int, end: int = END) -> Table:
 
 
 def learnable(head: Head, table: Table) -> NDArray[np.bool_]:
-    """Which rows lie outside every exclusion."""
-    mask = np.ones(len(table), bool)
-    for start, end, _ in head.excluded:
-        mask[slice(*np.searchsorted(table[:, TIME], [start, end]))] = False
+    """Which rows are neither excluded nor waiting for their time."""
+    return ~excluded(head.excluded, table[:, TIME]) & (table[:, TIME] <= head.reached)
+
+
+def excluded(exclusions: Iterable[Exclusion], times: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which of some rising times lie in an exclusion."""
+    mask = np.zeros(len(times), bool)
+    for start, end, _ in exclusions:
+        mask[slice(*np.searchsorted(times, [start, end]))] = True
     return mask
 
 

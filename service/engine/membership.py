@@ -4,7 +4,6 @@ A total names its members, and each member lists its totals. The total is writte
 last word: a member's entry that it does not confirm is left over from a crash, and does no harm.
 """
 
-import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -68,42 +67,19 @@ async def define(record: Record, members: Mapping[str, float]) -> Iterable[str]:
             "members", orjson.dumps(members, option=orjson.OPT_SORT_KEYS) if members else None
         )
         record.put("frontier", None)
+        record.put("sizes", None)
         head.members, head.completeness = len(members), None
     return before.keys() - members.keys()
 
 
-async def link(engine: Engine, total: str, members: Iterable[str], linked: bool = True) -> None:
-    """Have members tell a total of their readings, or stop."""
-
-    async def edit(record: Record) -> None:
-        head = record.head
-        head.totals = sorted({*head.totals, total} if linked else {*head.totals} - {total})
-        await engine.commit(record)
-
-    async def one(member: str) -> None:
-        with suppress(NotFound, Corrupt):
-            async with engine.step_slots:
-                await engine.change(member, edit)
-
-    await asyncio.gather(*map(one, members))
-
-
-async def rebuild(engine: Engine, total: str) -> None:
-    """Sum the whole history of a total's members, which must be linked."""
-    news = totals.News()
-
-    async def edit(record: Record) -> None:
-        members = await totals.weights(record)
-        changes = [
-            totals.Change(name, head.first, head.newest, head.newest)
-            for name, head in (await engine.heads(list(members))).items()
-            if head and head.first is not None and head.newest is not None
-        ]
-        if changes:
-            await totals.catch_up(engine, record, members, changes, news)
-
-    await engine.change(total, edit)
-    await totals.follow(engine, news)
+async def mend(engine: Engine, total: str, sum_again: bool) -> list[str]:
+    """Have a total follow its members, as after a restore. Returns those that are missing."""
+    members = list(await members_of(engine, total))
+    if missing := sorted(members - (await engine.heads(members)).keys()):
+        await totals.link(engine, total, members)
+    else:
+        await (totals.rebuild if sum_again else totals.link)(engine, total, members)
+    return missing
 
 
 async def refuse_if_member(engine: Engine, series: str, head: Head, action: str) -> None:
@@ -118,20 +94,20 @@ async def delete(engine: Engine, series: str) -> None:
     members: Iterable[str] = ()
     if head := (await engine.heads([series])).get(series):
         await refuse_if_member(engine, series, head, "delete it")
-        members = await _members(engine, series)
+        members = await members_of(engine, series)
     if not await engine.store.delete(series):
         raise NotFound(f"There is no series {series!r}. See GET /series.")
-    await link(engine, series, members, linked=False)
+    await totals.link(engine, series, members, linked=False)
 
 
-async def _members(engine: Engine, total: str) -> dict[str, float]:
+async def members_of(engine: Engine, total: str) -> dict[str, float]:
     with suppress(NotFound, Corrupt):
         return await engine.view(total, totals.weights)
     return {}
 
 
 async def _containing(engine: Engine, series: str, head: Head) -> list[str]:
-    return [total for total in head.totals if series in await _members(engine, total)]
+    return [total for total in head.totals if series in await members_of(engine, total)]
 
 
 async def _above(engine: Engine, series: str) -> set[str]:
@@ -155,4 +131,5 @@ def _empty(record: Record) -> None:
     replay.forget(record)
     head.first = head.newest = None
     head.summary, head.columns, head.days = Summary(), [], []
-    head.floor = head.trimmed = 0
+    head.floor = head.trimmed = head.settled = 0
+    head.alerts = {}

@@ -3,9 +3,12 @@
 They lie in order of time, in chunks. The field `rows:T` is a table of the rows from millisecond T
 on: the time, the meter's number, and `Head.columns`. A request's rows are put among their
 neighbours. The steps are worked out with and without them, and what differs goes to the log.
+Rows that lie in the future count once their time has come, and excluded ones only where the steps
+are excluded too.
 """
 
 import asyncio
+import time
 from bisect import bisect_right
 from collections.abc import Sequence
 from math import nan
@@ -13,13 +16,15 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
+from bone_core.forecasting import MAX_LOAD
+
 from ..errors import TooLarge
 from ..measures import CONTEXT, Grid, Method, Steps, to_steps
 from ..measures.steps import Floats
-from ..times import DAY
+from ..times import CLOCK_ERROR, DAY, END
 from . import grid, intake, log
 from .engine import Engine
-from .head import Head
+from .head import Exclusion, Head
 from .intake import Outcome, Row
 from .log import Table
 from .record import Record
@@ -28,6 +33,8 @@ MOST_ROWS = 20_000
 """Kept for a series: over five hours at a row a second."""
 _KEPT_FOR = 31 * DAY
 _CHUNK = CONTEXT + 56  # the fewest rows of any but the last, so one chunk is context enough
+
+Mask = NDArray[np.bool_]
 
 
 async def take(
@@ -51,21 +58,37 @@ async def take(
 
     # Averaged rows are counted by the readings that they make, and all others one by one.
     by_row, by_reading = (Outcome(), outcome) if method == "average" else (outcome, Outcome())
-    floor = head.rows_floor if head.method == method else grid.END
+    floor = head.rows_floor if head.method == method else END
     readings: list[Row] = []
+    now = time.time() + CLOCK_ERROR
     if (new[:, 0] < floor).any():
         logged = await log.fetch(record, span[0], int(min(floor, span[1])) + 1)
-        readings += await call(_alone, head, new, floor, logged, method, final, by_row)
+        readings += await call(_alone, head, new, floor, logged, method, final, now, by_row)
     if len(new := new[new[:, 0] >= floor]):
-        chunks = _around(head, new[:, 0].min(), new[:, 0].max())
-        await record.fetch(_field(start) for start, _ in head.chunks[chunks])
-        old = _get(record, chunks)
+        then = head.metered_until
+        head.metered_until = now = now if then == END else max(now, then)
+        first_chunk, old = await _fetch(record, min(new[:, 0].min(), then, now))
         merged = await call(_merge, old, new, by_row)
-        readings += await call(_changes, head, old, merged, new[:, 0], method, final)
-        _put(record, chunks, merged)
+        before = await call(_steps, head, old, method, False, then, head.excluded)
+        after = await call(_steps, head, merged, method, final, now, head.excluded)
+        sent = _touched(head, after, merged, new[:, 0], method)
+        readings += await call(_changes, head, before, after, sent)
+        _put(record, slice(first_chunk, None), merged)
         _prune(record)
     first, last = await intake.take(engine, record, readings, by_reading, columns) or span
     return min(first, span[0]), max(last, span[1])
+
+
+async def reconsider(engine: Engine, record: Record, start: int, was: Sequence[Exclusion]) -> None:
+    """Work the readings out again, after the exclusions from `start` on have changed."""
+    head = record.head
+    if head.method and head.chunks:
+        _, rows = await _fetch(record, start)
+        before, after = (
+            _steps(head, rows, head.method, False, head.metered_until, exclusions)
+            for exclusions in (was, head.excluded)
+        )
+        await intake.take(engine, record, _changes(head, before, after, False), Outcome())
 
 
 def forget(record: Record) -> None:
@@ -78,39 +101,44 @@ def forget(record: Record) -> None:
 def _accept(engine: Engine, head: Head, rows: Sequence[Row], outcome: Outcome) -> Table:
     """The rows that may be stored, as a table in the order sent."""
     kept = intake.screen(engine, head, rows, grid.instants, outcome)
-    table = [[round(at, 3), row.load, *map(row.features.get, head.columns)] for at, row in kept]
+    table = [[round(at, 3), row.load, *intake.features(head, row)] for at, row in kept]
     return np.array(table, float).reshape(len(kept), 2 + len(head.columns))
 
 
 def _merge(old: Table, new: Table, outcome: Outcome) -> Table:
-    """Of the rows for one instant, the last counts."""
+    """Each row is laid over the earlier ones for its instant."""
     both = np.concatenate([old, new])
-    order = np.argsort(both[:, 0], kind="stable")
-    both, again = both[order], np.diff(both[order, 0]) == 0
-    same = again & _alike(both[1:], both[:-1])
+    both = both[np.argsort(both[:, 0], kind="stable")]
+    again = np.diff(both[:, 0], prepend=-np.inf) == 0
+    both[(both == intake.CLEARED) & ~again[:, None]] = nan
     outcome.applied += len(new) - int(again.sum())
-    outcome.duplicates += int(same.sum())
-    outcome.corrected += int(again.sum() - same.sum())
-    merged: Table = both[np.append(~again, True)]
+    for row in np.flatnonzero(again).tolist():
+        both[row] = intake.merged(both[row - 1].tolist(), both[row].tolist())
+        duplicate = intake.same(both[row - 1].tolist(), both[row].tolist())
+        outcome.duplicates += duplicate
+        outcome.corrected += not duplicate
+    merged: Table = both[np.append(~again[1:], True)]
     return merged
 
 
-def _changes(
-    head: Head, old: Table, new: Table, sent: Floats, method: Method, final: bool
-) -> list[Row]:
-    """The readings that differ, or that a row sent is part of. One no longer known has load NaN."""
-    before, after = _steps(head, old, method, False), _steps(head, new, method, final)
+def _touched(head: Head, steps: Steps, rows: Table, sent: Floats, method: Method) -> Mask:
+    """The steps that a row sent is part of. It may be a retry, which must lead the totals there."""
+    previous = rows[np.maximum(np.searchsorted(rows[:, 0], sent) - 1, 0), 0]
+    floor = _grid(head, rows).floor
+    begun = np.sort(floor(sent if method == "average" else previous))
+    ended = np.searchsorted(np.sort(floor(sent)), steps.starts)
+    return np.searchsorted(begun, steps.starts, "right") > ended
+
+
+def _changes(head: Head, before: Steps, after: Steps, also: Mask | bool) -> list[Row]:
+    """The readings that differ, and `also` some others. One no longer known has load NaN."""
     _, ours, theirs = np.intersect1d(after.starts, before.starts, return_indices=True)
-    changed = np.ones(len(after.starts), bool)
-    changed[ours] = ~_alike(after.values[ours], before.values[theirs])
-    # A row sent again may be a retry, which must lead the totals to all that the row completed.
-    previous = new[np.maximum(np.searchsorted(new[:, 0], sent) - 1, 0), 0]
-    steps = _grid(head, new)
-    first = steps.floor(sent if method == "average" else previous)
-    touched = np.searchsorted(np.sort(first), after.starts, "right")
-    changed |= touched > np.searchsorted(np.sort(steps.floor(sent)), after.starts)
+    old, new = np.full_like(after.values, nan), after.values
+    old[ours] = before.values[theirs]
+    changed = ~((old == new) | (np.isnan(old) & np.isnan(new))).all(1) | also
+    cleared = after._replace(values=np.where(np.isnan(new) & ~np.isnan(old), intake.CLEARED, new))
     gone = [Row(0, at, nan, {}) for at in np.delete(before.starts, theirs).tolist()]
-    return gone + _rows(head, after, changed & (after.starts >= head.rows_floor))
+    return gone + _rows(head, cleared, changed & (after.starts >= head.rows_floor))
 
 
 def _alone(
@@ -120,13 +148,14 @@ def _alone(
     logged: Table,
     method: Method,
     final: bool,
+    now: float,
     outcome: Outcome,
 ) -> list[Row]:
     """The readings before `floor`, where no other rows are kept, from a request's own rows.
 
     A file's replace those in the log. Others may be a few of their step's, and only fill gaps.
     """
-    steps = _steps(head, _merge(rows[:0], rows, Outcome()), method, final)
+    steps = _steps(head, _merge(rows[:0], rows, Outcome()), method, final, now, head.excluded)
     loads = dict(logged[:, : log.LOAD + 1].tolist())
     known = np.array([loads.get(at, nan) for at in steps.starts.tolist()])
     absent, same = np.isnan(known), known == steps.values[:, 0]
@@ -143,15 +172,31 @@ def _alone(
     return _rows(head, steps, (absent | final) & (steps.starts < floor))
 
 
-def _rows(head: Head, steps: Steps, wanted: NDArray[np.bool_]) -> list[Row]:
+def _rows(head: Head, steps: Steps, wanted: Mask) -> list[Row]:
     table = zip(steps.starts[wanted].tolist(), steps.values[wanted].tolist(), strict=True)
     return [
         Row(0, at, load, dict(zip(head.columns, rest, strict=True))) for at, (load, *rest) in table
     ]
 
 
-def _steps(head: Head, rows: Table, method: Method, final: bool) -> Steps:
-    return to_steps(method, rows[:, 0], rows[:, 1:], _grid(head, rows), final)
+def _steps(
+    head: Head,
+    rows: Table,
+    method: Method,
+    final: bool,
+    until: float,
+    exclusions: Sequence[Exclusion],
+) -> Steps:
+    """The steps that have ended by `until`."""
+    rows, on_grid = rows[rows[:, 0] <= until], _grid(head, rows)
+    starts, values = to_steps(method, rows[:, 0], rows[:, 1:], on_grid, final)
+    if (left_out := log.excluded(exclusions, rows[:, 0])).any():
+        rest = to_steps(method, rows[~left_out, 0], rows[~left_out, 1:], on_grid, final)
+        inside, outside = log.excluded(exclusions, starts), ~log.excluded(exclusions, rest.starts)
+        starts, order = np.unique(np.r_[starts[inside], rest.starts[outside]], return_index=True)
+        values = np.concatenate([values[inside], rest.values[outside]])[order]
+    ended = starts + head.step <= until
+    return Steps(starts[ended], values[ended].clip(-MAX_LOAD, MAX_LOAD))
 
 
 def _grid(head: Head, rows: Table) -> Grid:
@@ -159,31 +204,20 @@ def _grid(head: Head, rows: Table) -> Grid:
     return local if head.first is None else local._replace(phase=head.first % head.step)
 
 
-def _alike(one: Table, other: Table) -> NDArray[np.bool_]:
-    return np.asarray(((one == other) | (np.isnan(one) & np.isnan(other))).all(1))
-
-
-def _around(head: Head, first: float, last: float) -> slice:
-    """The chunks with the steps that rows in a span bear on, and with all that bears on those."""
+async def _fetch(record: Record, since: float) -> tuple[int, Table]:
+    """The first chunk that bears on the steps from a time on, and the rows from there."""
+    head = record.head
     starts = [start / 1000 for start, _ in head.chunks]
-    low, high = (bisect_right(starts, at) - 1 for at in (first, last))
-    low, high = max(low - 1, 0), high + 2
-    if starts:
-        low = max(bisect_right(starts, starts[low] - head.step) - 2, 0)
-        high = bisect_right(starts, starts[min(high, len(starts) - 1)] + head.step) + 1
-    return slice(low, high)
+    first = max(bisect_right(starts, since) - 2, 0)
+    first = max(bisect_right(starts, starts[first] - head.step) - 2, 0) if starts else 0
+    names, width = [_field(start) for start, _ in head.chunks[first:]], 2 + len(head.columns)
+    await record.fetch(names)
+    chunks = (log.decode(record.require(name), width) for name in names)
+    return first, np.concatenate([np.empty((0, width)), *chunks])
 
 
 def _field(start: int) -> str:
     return f"rows:{start}"
-
-
-def _get(record: Record, chunks: slice) -> Table:
-    width = 2 + len(record.head.columns)
-    names = (_field(start) for start, _ in record.head.chunks[chunks])
-    return np.concatenate(
-        [np.empty((0, width)), *(log.decode(record.require(n), width) for n in names)]
-    )
 
 
 def _put(record: Record, chunks: slice, rows: Table) -> None:

@@ -1,4 +1,4 @@
-"""Bringing the head of a stored series up to this version's format, one format at a time.
+"""Bringing the head of a stored series up to this version's format, from each released one.
 
 A new field needs only its default in `Head`. Raise the format when a field changes its meaning, or
 holds what users stored: an older version then refuses the series, rather than dropping that field.
@@ -11,32 +11,28 @@ from typing import Any
 
 Stored = dict[str, Any]
 
+FORMAT = 4
+
 
 def _from_1(head: Stored) -> Stored:
-    """Format 2 adds the calendar and past weather forecasts, and says "no model" with null."""
-    return head | {"layout": head["layout"] or None}
-
-
-def _from_2(head: Stored) -> Stored:
-    """Format 3 adds limits, totals, kept forecasts and a meter's own rows, and packs its fields.
-
-    It also takes only IANA's names for zones, not those of other files in the system's folder.
-    """
+    """Format 3 packs the model's fields. It takes only IANA's names for zones."""
     zone = head["timezone"] and re.sub("^(posix|right)/", "", head["timezone"])
-    return head | {
-        "layout": None,
-        "timezone": "UTC" if zone in ("localtime", "posixrules") else zone,
-    }
+    zone = "UTC" if zone in ("localtime", "posixrules") else zone
+    return head | {"format": 3, "layout": None, "timezone": zone}
 
 
-_CHAIN: tuple[Callable[[Stored], Stored], ...] = (_from_1, _from_2)
+def _from_3(head: Stored) -> Stored:
+    """Format 4 counts the risk of passing a limit from now, not from the last reading."""
+    limited = head.get("limit_probability") is not None
+    return head | {"format": 4, "limit_probability": None, "assess_at": 0 if limited else None}
 
-FORMAT = 1 + len(_CHAIN)
+
+_STEPS: dict[int, Callable[[Stored], Stored]] = {1: _from_1, 3: _from_3}
 
 
 def migrated(head: Stored) -> Stored:
-    if head["format"] > FORMAT:
-        raise ValueError(f"it is in format {head['format']}, which needs a newer BONE")
-    for migrate in _CHAIN[head["format"] - 1 :]:
-        head = migrate(head) | {"format": head["format"] + 1}
+    while (stored := head["format"]) != FORMAT:
+        if stored not in _STEPS:
+            raise ValueError(f"it is in format {stored}, which needs a newer BONE")
+        head = _STEPS[stored](head)
     return head

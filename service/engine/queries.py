@@ -62,7 +62,7 @@ async def history(
     async def look(record: Record) -> Past:
         async with engine.query_slots:
             first, stop = grid.interval(record.head, start, end)
-            table = await log.fetch(record, first, stop)
+            table = await log.fetch(record, first, stop, enough=limit + 1)
             following = int(table[limit, log.TIME]) if len(table) > limit else None
             named = {n: await kept.fetch(record, n, first, following or stop) for n in forecasts}
             return Past(record.head, table[:limit], named, following)

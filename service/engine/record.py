@@ -7,10 +7,10 @@
 | `back:N` | the rest of that page, which only learning reads |
 | `log:N` | the readings of day N since 1970: see `log` |
 | `base`, `undo:T:FIELD` | earlier states to replay from: see `states` and `restore_points` |
-| `events`, `weather`, `expected:N` | JSON; for the last two see `weather` |
+| `events`, `weather`, `expected:N` | JSON: see `events` and `weather` |
 | `kept:NAME:N` | see `kept` |
 | `rows:T` | see `metering` |
-| `members`, `frontier` | see `totals` |
+| `members`, `frontier`, `sizes` | see `totals` |
 
 Every field starts with a checksum of the rest.
 """

@@ -13,9 +13,8 @@ import numpy as np
 
 from bone_core.forecasting import Event, State
 
-from ..times import DAY
+from ..times import DAY, END
 from . import kept, log, restore_points, states, stepping, weather
-from .grid import END
 from .head import Head, Summary
 from .log import Table
 from .models import Models
@@ -55,7 +54,7 @@ class Replayer:
             forget(record)
         if head.summary.last is not None and since <= head.summary.last:
             await restore_points.rewind(record, since)
-        last, newest = head.summary.last, head.newest or 0
+        last, newest = head.summary.last, min(head.newest or 0, head.reached)
         live = head.layout is not None and last is not None and last < since
         origin = last + 1 if live and last is not None else head.checkpoints.get("base", head.floor)
         # One correction makes another likely, and about as late. This leaves room for twice that.
@@ -113,6 +112,7 @@ def forget(record: Record) -> None:
         record.put(name, None)
     restore_points.drop(record)
     head.layout, head.checkpoints = None, {}
+    head.settled = max(head.settled, head.summary.last or 0)
 
 
 def _replay(

@@ -8,9 +8,8 @@ from math import isfinite, isnan, nan
 
 from bone_core.forecasting import STEPS, Event, Forecaster, Reading, Result
 
-from ..times import DAY, Instant
+from ..times import DAY, END, Instant
 from . import log, restore_points, states, weather
-from .grid import END
 from .head import Head, Summary
 from .models import Models
 from .record import Record

@@ -1,20 +1,24 @@
 """A total's readings, from the logs of its members.
 
-A step has a reading if more than half of the members have reported it. For each of the others, and
-for a reading that is excluded, an earlier one stands in: left out, a silent meter would look like a
-drop in load. A feature is the mean of the members that have it.
+A step has a reading if a `quorum` has reported it, and most members have begun by then. For each of
+the others an earlier reading stands in: left out, a silent meter would look like a drop in load. A
+reading that is excluded or damaged counts as absent. A feature is the mean of those that have it.
 """
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from math import isnan
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from math import isnan, nan
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bone_core.forecasting import MAX_LOAD
+
+from ..errors import Corrupt
 from ..fields import MAX_FEATURES
-from ..times import DAY
+from ..times import DAY, END
 from . import log
 from .engine import Engine
 from .head import COMPLETENESS
@@ -31,20 +35,29 @@ Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 
 
-async def rows(engine: Engine, weights: Mapping[str, float], times: Times) -> list[Row]:
-    """The readings that a total has at some rising times."""
+def quorum(count: Floats | Times, members: int, load: Floats, of: Floats) -> NDArray[np.bool_]:
+    """Half of the members, or members that carry most of the load."""
+    return (2 * count >= members) | (2 * load > of)
+
+
+async def rows(
+    engine: Engine, total: str, weights: Mapping[str, float], times: Times
+) -> tuple[list[Row], list[str]]:
+    """A total's row at each of some rising times, and the members that do not name the total."""
     if not len(times):
-        return []
-    names, days = list(weights), range(times[0] // DAY, times[-1] // DAY + 1)
-    loads, reports, shares = np.zeros((3, len(times)))
+        return [], []
+    names, days, unlinked = list(weights), np.unique(times // DAY).tolist(), list[str]()
+    loads, sizes, measured, reports, shares, begun = np.zeros((6, len(times)))
     features: dict[str, Floats] = defaultdict(lambda: np.zeros((2, len(times))))
     together = max(1, _DAYS_AT_ONCE // len(days))
     for start in range(0, len(names), together):
         opened = await engine.records(names[start : start + together], log.fields(days))
         members = [record for record in opened.values() if record is not None]
+        unlinked += [one.series for one in members if total not in one.head.totals]
+        firsts = sorted(END if one.head.first is None else one.head.first for one in members)
+        begun += np.searchsorted(firsts, times, "right")
         columns = sorted({name for one in members for name in one.head.feature_columns})
         values = _aligned(members, days, times, columns)
-        reports += np.isfinite(values[..., _SHARE]).sum(0)
         shares += np.nansum(values[..., _SHARE], 0)
         for column, name in enumerate(columns, _FEATURES):
             features[name] += (
@@ -58,9 +71,15 @@ async def rows(engine: Engine, weights: Mapping[str, float], times: Times) -> li
         # One after another, so that rounding does not depend on how many were read together.
         terms = own * np.array([weights[member.series] for member in members])[:, None]
         loads = np.cumsum([loads, *terms], 0)[-1]
+        reports += (~missing).sum(0)
+        measured += abs(terms).sum(0, where=~missing)
+        sizes += abs(terms).sum(0)
 
+    # A sum past what a series can hold is as good a sign of a fault at the very bound.
+    known = quorum(reports, len(names), measured, sizes) & (2 * begun > len(names))
+    loads = np.where(known, loads.clip(-MAX_LOAD, MAX_LOAD), nan)
     with np.errstate(invalid="ignore"):
-        means = {name: (total / count).tolist() for name, (total, count) in features.items()}
+        means = {name: (summed / count).tolist() for name, (summed, count) in features.items()}
     means = dict(sorted(means.items())[: MAX_FEATURES - 1])
     return [
         Row(
@@ -68,13 +87,15 @@ async def rows(engine: Engine, weights: Mapping[str, float], times: Times) -> li
             times.item(n),
             loads.item(n),
             {COMPLETENESS: shares.item(n) / len(names)}
-            | {name: mean[n] for name, mean in means.items() if not isnan(mean[n])},
+            | {name: None if isnan(mean[n]) else mean[n] for name, mean in means.items()},
         )
-        for n in np.flatnonzero(2 * reports > len(names)).tolist()
-    ]
+        for n in range(len(times))
+    ], unlinked
 
 
-def _aligned(members: Sequence[Record], days: range, times: Times, columns: list[str]) -> Floats:
+def _aligned(
+    members: Sequence[Record], days: Sequence[int], times: Times, columns: list[str]
+) -> Floats:
     """By member and time: the load, how much of it was measured, and the features. NaN for none.
 
     Members with the same columns are placed together: a fleet has many, with a few rows each.
@@ -82,34 +103,52 @@ def _aligned(members: Sequence[Record], days: range, times: Times, columns: list
     values = np.full((len(members), len(times), _FEATURES + len(columns)), np.nan)
     alike = defaultdict(list)
     for number, member in enumerate(members):
-        alike[tuple(member.head.columns), number if member.head.exclusions else -1].append(number)
+        alike[tuple(member.head.columns)].append(number)
     for numbers in alike.values():
-        head, tables = members[numbers[0]].head, [log.get(members[n], days) for n in numbers]
+        head, tables = members[numbers[0]].head, [_usable(members[n], days) for n in numbers]
         table, whose = np.concatenate(tables), np.repeat(numbers, [len(one) for one in tables])
         read = np.full((len(table), values.shape[-1]), np.nan)
         read[:, _LOAD], read[:, _SHARE] = table[:, log.LOAD], log.completeness(head, table)
         for name in head.feature_columns:
             column = log.FEATURES + head.columns.index(name)
             read[:, _FEATURES + columns.index(name)] = table[:, column]
-        excluded = ~log.learnable(head, table)
-        read[excluded], read[excluded, _SHARE] = np.nan, 0
         wanted = np.isin(table[:, log.TIME], times)
         values[whose[wanted], np.searchsorted(times, table[wanted, log.TIME])] = read[wanted]
     return values
 
 
+def _usable(member: Record, days: Iterable[int]) -> log.Table:
+    tables = [log.get(member, ())]
+    for day in days:
+        with suppress(Corrupt):
+            tables.append(log.get(member, [day]))
+    table = np.concatenate(tables)
+    return table[log.learnable(member.head, table)]
+
+
 async def _stand_ins(engine: Engine, member: str, times: Times) -> Floats:
-    """A member's likely loads at times when it has none; 0 if it has none in the week before."""
+    """A member's likely loads at times when it has none; 0 before its first reading."""
 
     async def look(record: Record) -> log.Table:
-        table = await log.fetch(record, int(times[0]) - LOOK_BACK, int(times[-1]))
-        return table[log.learnable(record.head, table)]
+        """Its readings, from a week before the last that precedes these times."""
+        days, table = list(log.days_between(record.head, 0, int(times[-1]))), log.get(record, ())
+        week, needed = LOOK_BACK // DAY + 1, 0
+        while days and (days[-1] + 1) * DAY > needed:
+            await record.fetch(log.fields(days[-week:]))
+            table, days = np.concatenate([_usable(record, days[-week:]), table]), days[:-week]
+            earlier = log.between(table, 0, int(times[0]))
+            needed = int(earlier[-1, log.TIME]) - LOOK_BACK if len(earlier) else 0
+        return table
 
     table = await engine.view(member, look)
-    known, loads = np.r_[-np.inf, table[:, log.TIME]], np.r_[0, table[:, log.LOAD]]
+    known, loads = np.r_[-LOOK_BACK, table[:, log.TIME]], np.r_[0, table[:, log.LOAD]]
     latest = np.searchsorted(known, times) - 1
-    estimates: Floats = np.where(times - known[latest] <= LOOK_BACK, loads[latest], 0)
+    # Every week of a silence is like its first.
+    alike = known[latest] + (times - known[latest] - 1) % LOOK_BACK + 1
+    estimates: Floats = loads[latest]
     for lag in reversed(_STAND_INS):
-        earlier = np.searchsorted(known, times - lag, "right") - 1
-        estimates = np.where(known[earlier] == times - lag, loads[earlier], estimates)
+        earlier = np.searchsorted(known, alike - lag, "right") - 1
+        estimates = np.where(
+            (earlier > 0) & (known[earlier] == alike - lag), loads[earlier], estimates
+        )
     return estimates

@@ -4,38 +4,48 @@ A total's readings are a function of its members' logs (see `summing`), so no or
 no crash can leave a wrong sum that the next look does not mend. A member is committed first. Its
 totals then hear what changed, and sum those steps again.
 
-The field `members` holds the weights, and `frontier` how far each member has reported. From that
-follows the time up to which the total is closed, without reading any member.
+The field `members` holds the weights, `frontier` how far each member has reported, and `sizes` its
+last load. From those follows the time up to which the total is closed, without reading any member.
 """
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from ..errors import Corrupt, NotFound
 from . import intake, log, summing
 from .batching import Batcher
 from .engine import Engine
-from .head import COMPLETENESS
+from .head import Head
 from .record import Record
+from .summing import Floats, Times
 
 NEVER = -1
 
 
 class Change(NamedTuple):
-    """A member's log has changed from `first` to `last`, and ends at `newest`."""
+    """A member's log has changed from `first` to `last`. Its last reading is `load`, at `reached`.
+
+    News may overtake each other, so `reached` moves a member back only if it is `retracted`.
+    """
 
     member: str
     first: int
     last: int
-    newest: int
+    reached: int
+    load: float
+    retracted: bool
+
+    @classmethod
+    def of(cls, member: str, head: Head, first: int, last: int, retracted: bool = False) -> Self:
+        reached = NEVER if head.summary.last is None else head.summary.last
+        return cls(member, first, last, reached, head.summary.load or 0, retracted)
 
 
 class News(defaultdict[str, list[Change]]):
@@ -44,10 +54,9 @@ class News(defaultdict[str, list[Change]]):
     def __init__(self) -> None:
         super().__init__(list)
 
-    def add(self, member: Record, first: int, last: int) -> None:
+    def add(self, member: Record, first: int, last: int, retracted: bool = False) -> None:
         for total in member.head.totals:
-            newest = NEVER if member.head.newest is None else member.head.newest
-            self[total].append(Change(member.series, first, last, newest))
+            self[total].append(Change.of(member.series, member.head, first, last, retracted))
 
 
 async def weights(record: Record) -> dict[str, float]:
@@ -59,7 +68,29 @@ async def weights(record: Record) -> dict[str, float]:
     return members
 
 
-async def follow(engine: Engine, news: News) -> None:
+async def link(engine: Engine, total: str, members: Iterable[str], linked: bool = True) -> None:
+    """Have members tell a total of their readings, or stop."""
+
+    async def edit(record: Record) -> None:
+        head = record.head
+        if linked != (total in head.totals):
+            head.totals = sorted({*head.totals} ^ {total})
+            await engine.commit(record)
+
+    async def one(member: str) -> None:
+        with suppress(NotFound, Corrupt):
+            async with engine.step_slots:
+                await engine.change(member, edit)
+
+    await asyncio.gather(*map(one, members))
+
+
+async def rebuild(engine: Engine, total: str, members: Sequence[str]) -> None:
+    """Link a total's members, and sum their whole history."""
+    await follow(engine, {total: await _adopt(engine, total, members)})
+
+
+async def follow(engine: Engine, news: Mapping[str, list[Change]]) -> None:
     """Bring totals up to date, and those that they are part of. Concurrent news is heard as one."""
     waits = []
     for total, changes in news.items():
@@ -70,17 +101,28 @@ async def follow(engine: Engine, news: News) -> None:
         await asyncio.gather(*waits)
 
 
+async def _adopt(engine: Engine, total: str, members: Sequence[str]) -> list[Change]:
+    await link(engine, total, members)
+    return [
+        Change.of(name, head, head.first, head.newest, retracted=True)
+        for name, head in (await engine.heads(members)).items()
+        if head and head.first is not None and head.newest is not None
+    ]
+
+
 async def _hear(engine: Engine, total: str, batch: Sequence[list[Change]]) -> Sequence[None]:
     changes, news = [change for changes in batch for change in changes], News()
 
-    async def edit(record: Record) -> None:
+    async def edit(record: Record) -> list[str]:
         members = await weights(record)
-        if own := [change for change in changes if change.member in members]:
-            await catch_up(engine, record, members, own, news)
+        own = [change for change in changes if change.member in members]
+        return await catch_up(engine, record, members, own, news) if own else []
 
     # A total that is gone, or damaged, must not make its members refuse readings.
     with suppress(NotFound, Corrupt):
-        await engine.change(total, edit, likely=["members", "frontier"])
+        while changes:
+            unlinked = await engine.change(total, edit, likely=["members", "frontier", "sizes"])
+            changes = await _adopt(engine, total, unlinked)
     await follow(engine, news)
     return [None] * len(batch)
 
@@ -91,48 +133,71 @@ async def catch_up(
     members: Mapping[str, float],
     changes: Sequence[Change],
     news: News,
-) -> None:
-    """Sum the steps that have changed or closed, learn them, and commit."""
+) -> list[str]:
+    """Sum the steps that have changed or closed, learn them, and commit.
+
+    Returns the members that turned out not to know of the total, such as one that was made anew.
+    """
     head = record.head
-    await record.fetch(["frontier"])
-    stored = record.get("frontier")
-    frontier = np.frombuffer(stored, "<i8").copy() if stored else np.full(1 + len(members), NEVER)
-    places = {member: place for place, member in enumerate(members, 1)}
+    await record.fetch(["frontier", "sizes"])
+    frontier = np.frombuffer(record.get("frontier") or b"", "<i8").copy()
+    frontier = frontier if len(frontier) else np.full(1 + len(members), NEVER, "<i8")
+    sizes = np.frombuffer(record.get("sizes") or bytes(8 * len(members)), "<f8").copy()
+    before, reached, places = int(frontier[0]), frontier[1:], {m: n for n, m in enumerate(members)}
     for change in changes:
-        frontier[places[change.member]] = max(frontier[places[change.member]], change.newest)
-    before = int(frontier[0])
-    closed = frontier[0] = max(before, _closed(frontier[1:], head.step))
+        if change.retracted or change.reached >= reached[places[change.member]]:
+            reached[places[change.member]] = change.reached
+            sizes[places[change.member]] = abs(members[change.member] * change.load)
+    closed = _closed(reached, sizes, head.step)
+
+    spans = {(change.first, change.last) for change in changes}
+    spans |= {(before + 1, closed)} if NEVER < before < closed else set()
+    times = await _to_sum(record, spans, max(before, closed), engine.settings.retention)
+    rows, unlinked = await summing.rows(engine, record.series, members, times)
+    await intake.take(engine, record, rows, intake.Outcome())
+    if head.summary.last is not None and len(times) and head.summary.last >= times[0] - head.step:
+        head.completeness = log.completeness(head, await log.fetch(record, head.summary.last)).item(
+            0
+        )
+
     # Always written, so that a writer who summed older values of the members meets a conflict.
-    record.put("frontier", frontier.astype("<i8").tobytes())
-
-    first, last = min(c.first for c in changes), max(c.last for c in changes)
-    if closed > before:
-        first, last = first if before == NEVER else min(first, before + head.step), closed
-    first = max(first, head.floor, closed - engine.settings.retention)
-    if first <= closed:
-        last = min(await _estimated_until(record, last), closed)
-        times = np.arange(first + (closed - first) % head.step, last + 1, head.step)
-        rows = await summing.rows(engine, members, times)
-        await intake.take(engine, record, rows, intake.Outcome())
-        if rows and rows[-1].stamp == head.newest:
-            head.completeness = rows[-1].features[COMPLETENESS]
+    frontier[0] = max(closed, head.newest or NEVER)
+    record.put("frontier", frontier.tobytes())
+    record.put("sizes", sizes.tobytes())
     await engine.commit(record)
-    news.add(record, first, min(last, closed))
+    retracted = any(change.retracted for change in changes)
+    for run in np.split(times, np.flatnonzero(np.diff(times) > head.step) + 1):
+        if len(run):
+            news.add(record, run.item(0), run.item(-1), retracted)
+    return unlinked
 
 
-def _closed(newest: NDArray[np.int64], step: int) -> int:
-    """The last step that most members have reached, once no punctual one is still to come.
+def _closed(reached: Times, sizes: Floats, step: int) -> int:
+    """The last step that a quorum has reached, once no punctual member is still to come.
 
     So a member is awaited for one step. After that it is silent, and holds nothing up.
     """
-    most = int(np.sort(newest)[(len(newest) - 1) // 2])
-    return most - step if most != NEVER and (newest == most - step).any() else most
+    order = np.argsort(-reached)
+    counts, loads = np.arange(1, len(order) + 1), sizes[order].cumsum()
+    most = int(reached[order][summing.quorum(counts, len(order), loads, loads[-1]).argmax()])
+    return most - step if most != NEVER and (reached == most - step).any() else most
 
 
-async def _estimated_until(record: Record, last: int) -> int:
-    """The last step whose estimate for a missing member may rest on a reading at `last`."""
+async def _to_sum(
+    record: Record, spans: Iterable[tuple[int, int]], closed: int, retention: int
+) -> Times:
+    """The closed steps in some spans, and those whose estimates may rest on them."""
     head = record.head
-    if head.newest is None or last >= head.newest:
-        return last
-    later = await log.fetch(record, last, last + summing.LOOK_BACK + 1)
-    return int(later[log.completeness(head, later) < 1, log.TIME].max(initial=last))
+    oldest = max(head.floor, closed - retention, min(first for first, _ in spans))
+    steps = np.arange(closed, oldest - 1, -head.step)[::-1]
+    changed, near = np.zeros((2, len(steps)), bool)
+    for first, last in spans:
+        start, stop, reach = np.searchsorted(steps, [first, last + 1, last + summing.LOOK_BACK + 1])
+        changed[start:stop] = near[start:reach] = True
+    if changed.all():
+        return steps
+    table = await log.fetch(record, oldest)
+    estimated = ~np.isin(steps, table[log.completeness(head, table) == 1, log.TIME])
+    # A silence rests on the week before it, however long it lasts.
+    silence = np.cumsum(~estimated)
+    return steps[changed | (estimated & np.isin(silence, silence[estimated & near]))]

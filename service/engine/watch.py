@@ -26,8 +26,8 @@ async def check(engine: Engine) -> None:
     witness = engine.witness
     heads = await engine.heads([witness[0]] if witness else await engine.store.names("", 1))
     found = next(((name, head.created) for name, head in heads.items() if head), None)
-    before, engine.servers = engine.servers, await engine.store.servers()
-    if witness and witness == engine.witness != found and before not in (None, engine.servers):
+    restarted, engine.watched = await engine.store.restarted() and engine.watched, True
+    if witness and witness == engine.witness != found and restarted:
         engine.instruments.store_losses.inc()
         structlog.get_logger().error(
             "the store has lost data",

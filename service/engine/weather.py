@@ -36,7 +36,10 @@ def place(head: Head, rows: Rows) -> dict[int, Features]:
     for position, (at, (_, features)) in enumerate(zip(times, rows, strict=True)):
         if isinstance(at, Invalid):
             raise Invalid(f"weather.{position}.{at}")
-        if head.summary.last is not None and (unknown := features.keys() - head.model_features):
+        unknown = {
+            name for name in features.keys() - head.model_features if features[name] is not None
+        }
+        if head.summary.last is not None and unknown:
             raise Invalid(
                 f"weather.{position}.features: the series has not learnt from {min(unknown)!r}. "
                 f"Its features are {head.model_features}; send others with its readings first."

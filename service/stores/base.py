@@ -9,7 +9,7 @@ from ..errors import BoneError
 REVISION = "revision"
 """The field that holds a series' revision, which every change replaces."""
 
-RANKS = (
+CONDITIONS = (
     "regime_change",
     "data_fault",
     "changing",
@@ -18,6 +18,7 @@ RANKS = (
     "degraded",
     "limit_at_risk",
 )
+RANKS = (*CONDITIONS, "due")
 """The orders in which a store keeps its series, so that a fleet is summarised without a scan."""
 
 LAST_CHARACTER = chr(0x10FFFF)
@@ -76,12 +77,12 @@ class Store(Protocol):
         """How many series score at least `threshold`, and the `limit` highest of all."""
 
     async def ping(self) -> None:
-        """Raises unless every part of the store would take a write."""
+        """Raises unless some part of the store would take a write."""
 
-    async def servers(self) -> frozenset[str]:
-        """Names of the processes that hold the data, which change as one restarts or fails over."""
+    async def restarted(self) -> bool:
+        """Whether a server has restarted or failed over since the last call. True at the first."""
 
     async def risks(self) -> list[str]:
-        """The ways in which the store, as it is set up, could lose a confirmed write."""
+        """The ways in which the store, as it is set up, could lose a write or fail needlessly."""
 
     async def close(self) -> None: ...

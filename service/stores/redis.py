@@ -4,9 +4,9 @@ Series fall into 64 buckets. A bucket's keys share a hash tag, so that even in a
 changes a series and the indexes that list it.
 """
 
-import asyncio
 import hashlib
 import heapq
+import secrets
 import zlib
 from collections.abc import Sequence
 from importlib.resources import files
@@ -14,27 +14,20 @@ from itertools import chain
 from typing import Any
 
 import orjson
-from redis.asyncio import RedisCluster
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.exceptions import ResponseError
 
 from ..errors import BoneError, Corrupt, Unavailable
+from . import redis_config
 from .base import LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write
-from .redis_link import FAILURES, Command, Link
+from .redis_link import Command, Link
 
 _BUCKETS = 64
-_SAFE_CONFIG = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
-_SAFE_KVROCKS = {
-    "rocksdb.write_options.sync": "yes",
-    "rocksdb.write_options.disable_wal": "no",
-    "txn-context-enabled": "yes",
-}
-_SETTINGS = (*_SAFE_CONFIG, *_SAFE_KVROCKS)
 
 
 class RedisStore:
-    def __init__(self, url: str, *, prefix: str, timeout: float, wait_replicas: int) -> None:
-        self._timeout = timeout
+    def __init__(self, url: str, *, prefix: str, timeout: float, wait_replicas: int | None) -> None:
+        self._mark = f"return '{secrets.token_hex()}'"
         self._buckets = [f"{prefix}:{{{tag}}}" for tag in _evenly_spread_tags()]
         self._indexes = {
             bucket: [f"{bucket}:{index}".encode() for index in ("names", "labels", *RANKS)]
@@ -99,37 +92,22 @@ class RedisStore:
         return count, [name.decode() for _, name in top]
 
     async def ping(self) -> None:
-        await self._ask_buckets("DEL", "probe")  # a write that a full Redis takes, and no replica
+        # A write that a full Redis takes, and a replica does not.
+        probes = [(bucket, ("DEL", f"{bucket}:probe")) for bucket in self._buckets]
+        replies = await self._link.send(probes)
+        if all(isinstance(reply, Exception) for reply in replies):
+            raise _unavailable(replies[0])
 
-    async def servers(self) -> frozenset[str]:
-        client = self._link.client
-        try:
-            async with asyncio.timeout(self._timeout):
-                if isinstance(client, RedisCluster):
-                    await client.initialize()
-                    nodes = client.get_primaries()
-                    infos = [await client.info("server", target_nodes=node) for node in nodes]
-                else:
-                    infos = [await client.info("server")]
-        except ResponseError:
-            return frozenset()  # a hosted Redis may hide them
-        except FAILURES as error:
-            raise _unavailable(error) from error
-        return frozenset(str(info.get("run_id", info.get("process_id"))) for info in infos)
+    async def restarted(self) -> bool:
+        """A server's cache of scripts starts empty, and any user who may commit may ask it."""
+        sha = hashlib.sha1(self._mark.encode(), usedforsecurity=False).hexdigest()
+        replies = await self._link.ask_primaries("SCRIPT EXISTS", sha)
+        if forgotten := [False] in replies:
+            await self._link.ask_primaries("SCRIPT LOAD", self._mark)
+        return forgotten
 
     async def risks(self) -> list[str]:
-        try:
-            async with asyncio.timeout(self._timeout):
-                config = {k: (await self._link.client.config_get(k)).get(k) for k in _SETTINGS}
-        except FAILURES:
-            wanted = ", ".join(f"{key} {value}" for key, value in _SAFE_CONFIG.items())
-            return [f"Redis does not show its configuration. Check that it has {wanted}."]
-        safe_config = _SAFE_KVROCKS if all(map(config.get, _SAFE_KVROCKS)) else _SAFE_CONFIG
-        return [
-            f"Redis has `{key} {config[key]}`, so it can lose confirmed readings. Set `{safe}`."
-            for key, safe in safe_config.items()
-            if config[key] != safe
-        ]
+        return await redis_config.risks(self._link)
 
     async def close(self) -> None:
         await self._link.close()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -21,19 +22,28 @@ from .redis_url import connect
 
 FAILURES = (RedisError, RedisClusterException, OSError)
 _PAUSE_AFTER_TIMEOUT = 1.0
+_REPLICAS_COUNTED_FOR = 1.0  # second
 
 Command = tuple[Any, ...]
 
 
 class Link:
-    """`script` is the source of the one that EVALSHA commands run."""
+    """`script` is the source of the one that EVALSHA commands run.
 
-    def __init__(self, url: str, timeout: float, wait_replicas: int, script: bytes) -> None:
+    A write waits for `wait_replicas` replicas; given None, for all that its server has.
+    """
+
+    def __init__(self, url: str, timeout: float, wait_replicas: int | None, script: bytes) -> None:
         self.client, self._sentinel = connect(url, timeout)
         self._url, self._timeout, self._wait_replicas = url, timeout, wait_replicas
         self._script = script
         self._has_slots = isinstance(self.client, RedisCluster)
         self._paused_until: dict[object, float] = {}
+        self._counted: dict[object, tuple[float, int]] = {}
+
+    @property
+    def is_cluster(self) -> bool:
+        return isinstance(self.client, RedisCluster)
 
     async def send(self, commands: Sequence[tuple[str, Command]], wait: bool = False) -> list[Any]:
         """Each command's reply or error. A command comes with a key that tells its shard.
@@ -41,15 +51,57 @@ class Link:
         They must be safe to repeat: if the server turns out to be another, all are sent again.
         """
         client, replies = self.client, await self._to_shards(commands, wait)
+        if any(isinstance(reply, Exception) for reply in replies):
+            self._counted.clear()  # a replica may have left, or the server be another
         errors = [reply for reply in replies if isinstance(reply, ResponseError)]
         if errors and await self._adapt(client, errors):
             return await self._to_shards(commands, wait)
         return replies
 
+    async def ask_primaries(self, *command: object) -> list[Any]:
+        """The reply or the error of each shard."""
+        if not isinstance(self.client, RedisCluster):
+            return [await self._ask(None, *command)]
+        try:
+            await self._find_shards(self.client)
+        except FAILURES as error:
+            return [error]
+        return await asyncio.gather(*(self._ask(n, *command) for n in self.client.get_primaries()))
+
     async def close(self) -> None:
         await self.client.aclose()
         if self._sentinel:
             await self._sentinel.aclose()
+
+    async def _find_shards(self, client: RedisCluster) -> None:
+        # By itself, the client asks only the first shard for the table of commands, dead or alive.
+        for node in list(client.nodes_manager.startup_nodes.values()):
+            if not client.commands_parser.commands:
+                with suppress(*FAILURES):
+                    await asyncio.wait_for(client.commands_parser.initialize(node), self._timeout)
+        async with asyncio.timeout(self._timeout):
+            await client.initialize()
+
+    async def _ask(self, node: Any, *command: object) -> Any:
+        server: Any = node or self.client
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await server.execute_command(*command)
+        except FAILURES as error:
+            return error
+
+    async def _replicas(self, node: Any) -> int:
+        """How many must confirm a write. A server that refuses to tell is taken to have none."""
+        if self._wait_replicas is not None:
+            return self._wait_replicas
+        until, count = self._counted.get(node, (0, 0))
+        if time.monotonic() > until:
+            role = await self._ask(node, "ROLE")
+            if isinstance(role, Exception) and not isinstance(role, ResponseError):
+                raise role
+            count = len(role[2]) if isinstance(role, list) and role[0] == b"master" else 0
+            self._counted[node] = time.monotonic() + _REPLICAS_COUNTED_FOR, count
+        return count
 
     async def _adapt(self, client: Any, errors: list[ResponseError]) -> bool:
         """Whether the errors show another way to reach the data, which is then taken."""
@@ -78,8 +130,7 @@ class Link:
             return await self._pipeline(None, [command for _, command in commands], wait)
         shards = defaultdict(list)
         try:
-            async with asyncio.timeout(self._timeout):
-                await self.client.initialize()
+            await self._find_shards(self.client)
             for position, (bucket, _) in enumerate(commands):
                 shards[self.client.get_node_from_key(bucket)].append(position)
         except FAILURES as error:
@@ -103,13 +154,12 @@ class Link:
         grouped = committing and not self._has_slots
         for command in [("MULTI",), *commands, ("EXEC",)] if grouped else commands:
             pipeline.execute_command(*command)
-        wanted = self._wait_replicas if wait else 0
-        if wanted:
-            target = {"target_nodes": node} if node else {}
-            pipeline.execute_command("WAIT", wanted, int(self._timeout * 500), **target)
-        # A write that followed its slot to another shard would be confirmed by this one's WAIT.
-        pinned = {"allow_redirections": False} if wanted and node else {}
         try:
+            if wanted := await self._replicas(node) if wait else 0:
+                target = {"target_nodes": node} if node else {}
+                pipeline.execute_command("WAIT", wanted, int(self._timeout * 500), **target)
+            # A write that followed its slot to another shard would be confirmed by this one's WAIT.
+            pinned = {"allow_redirections": False} if wanted and node else {}
             async with asyncio.timeout(self._timeout):
                 replies: list[Any] = await pipeline.execute(raise_on_error=False, **pinned)
         except FAILURES as error:

@@ -51,7 +51,8 @@ def _connect(url: str, timeout: float) -> tuple[Redis | RedisCluster, Sentinel |
     options |= parse_url(f"{scheme}://{credentials}{at}?{parts.query}")
     options["ssl"] = options.pop("connection_class", None) is not None
     if topology == "cluster":
-        return RedisCluster(startup_nodes=[ClusterNode(*a) for a in addresses], **options), None
+        nodes = [ClusterNode(*address) for address in addresses]
+        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options), None
 
     name, _, db = parts.path.strip("/").partition("/")
     if topology != "sentinel" or not name:

@@ -1,11 +1,17 @@
-"""A store in one SQLite file: one connection on one thread, one transaction for each batch."""
+"""A store in one SQLite file: one connection on one thread, one transaction for each batch.
+
+It keeps a rollback journal, not a write-ahead log. That takes more syncs, but after each commit
+the file is whole by itself, so a copy of it lacks nothing. Nor are there checkpoints, in which two
+processes can race before SQLite 3.51.3.
+"""
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import orjson
 
@@ -15,27 +21,36 @@ from .base import LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write
 T = TypeVar("T")
 
 _SCHEMA = """
-PRAGMA journal_mode = WAL;
+PRAGMA journal_mode = TRUNCATE;
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
 CREATE TABLE IF NOT EXISTS series (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS fields (series TEXT, name TEXT, value BLOB, PRIMARY KEY (series, name));
+CREATE TABLE IF NOT EXISTS probe (value BLOB);
 """
 _SELECT_ALL = "SELECT name, CAST(value AS BLOB) FROM fields WHERE series = ?"
 _SELECT_SOME = f"{_SELECT_ALL} AND name IN (SELECT value FROM json_each(?))"
 _PUT = """INSERT INTO fields VALUES (?, ?, ?)
 ON CONFLICT (series, name) DO UPDATE SET value = excluded.value"""
 _LIST = f"REPLACE INTO series (name, label, {', '.join(RANKS)}) VALUES (?, ?{', ?' * len(RANKS)})"
+_STILL_WRITABLE = 1  # second after a write. Anyone may ping, and each probe syncs the disk.
 
 
 class SQLiteStore:
-    def __init__(self, path: Path, read_only: bool = False) -> None:
-        uri = path.absolute().as_uri() + ("?immutable=1" if read_only else "")
+    """`mode` is SQLite's: read only; read and write; or those, and create what is missing."""
+
+    def __init__(self, path: Path, mode: Literal["ro", "rw", "rwc"] = "rwc") -> None:
+        self._written_at, self._refused_bytes = -float("inf"), 0
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
-            self._db.executescript("SELECT name FROM series LIMIT 1" if read_only else _SCHEMA)
-            if not read_only:
+            path = path.resolve()
+            if mode == "rwc":
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            how = "immutable=1" if mode == "ro" and _is_closed_wal(path) else f"mode={mode}"
+            self._db = sqlite3.connect(
+                f"{path.as_uri()}?{how}", uri=True, isolation_level=None, check_same_thread=False
+            )
+            self._db.executescript(_SCHEMA if mode == "rwc" else "SELECT name FROM series LIMIT 1")
+            if mode == "rwc":
                 self._add_indexes()
         except (OSError, sqlite3.Error) as error:
             raise Invalid(
@@ -47,7 +62,14 @@ class SQLiteStore:
         return await self._transact(lambda: [self._read(*read) for read in reads])
 
     async def commit(self, writes: Sequence[Write]) -> Sequence[bool | BoneError]:
-        return await self._transact(lambda: [self._write(write) for write in writes], "IMMEDIATE")
+        try:
+            done = await self._transact(lambda: list(map(self._write, writes)), "IMMEDIATE")
+        except Unavailable:
+            self._written_at = -float("inf")
+            self._refused_bytes = sum(len(v) for write in writes for v in write.put.values())
+            raise
+        self._written_at, self._refused_bytes = time.monotonic(), 0
+        return done
 
     async def delete(self, series: str) -> bool:
         def delete() -> bool:
@@ -76,10 +98,27 @@ class SQLiteStore:
         return counts[0], await self._column(query, limit)
 
     async def ping(self) -> None:
-        await self.names("", 1)
+        """It writes as much as the last commit that failed: a full disk may still take a little."""
 
-    async def servers(self) -> frozenset[str]:
-        return frozenset()
+        def probe() -> None:
+            if time.monotonic() - self._written_at > _STILL_WRITABLE:
+                for change in ("INSERT INTO probe VALUES (zeroblob(:size))", "DELETE FROM probe"):
+                    self._db.execute(change, {"size": self._refused_bytes})
+                self._written_at, self._refused_bytes = time.monotonic(), 0
+
+        await self._run(probe)
+
+    async def restarted(self) -> bool:
+        return False
+
+    async def check(self) -> None:
+        """Refuse a file that is damaged, as one is that was copied during a write."""
+        findings: list[str] = await self._column("PRAGMA integrity_check(1)")
+        if findings != ["ok"]:
+            raise Invalid(
+                f"The file is damaged, or was copied while it changed: {findings[0]}. Make it "
+                "again with `bone export`."
+            )
 
     async def risks(self) -> list[str]:
         return []
@@ -128,9 +167,18 @@ class SQLiteStore:
                 self._db.execute(f"BEGIN {mode}")
                 return work()
 
+        return await self._run(transact)
+
+    async def _run(self, work: Callable[[], T]) -> T:
         try:
-            return await asyncio.wrap_future(self._thread.submit(transact))
+            return await asyncio.wrap_future(self._thread.submit(work))
         except sqlite3.Error as error:
             raise Unavailable(
                 f"SQLite failed: {error}. Check the disk of the data folder, and try again."
             ) from error
+
+
+def _is_closed_wal(path: Path) -> bool:
+    """Exports of formats 1 and 3 are such files. Opened plainly, they need a folder to write in."""
+    with path.open("rb") as file:
+        return file.read(20)[18:] == b"\2\2" and not Path(f"{path}-wal").exists()

@@ -1,4 +1,5 @@
 import itertools
+import time
 
 import pytest
 
@@ -24,6 +25,18 @@ def short_api(tmp_path_factory):
 @pytest.fixture
 def name():
     return next(_NAMES)
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """Moves the wall clock of this process, and so of its services. It runs on from there."""
+    real = time.time
+
+    def set_clock(to):
+        offset = to - real()
+        monkeypatch.setattr(time, "time", lambda: real() + offset)
+
+    return set_clock
 
 
 @pytest.fixture(params=["sqlite", "redis"])

@@ -12,10 +12,13 @@ import numpy as np
 import orjson
 import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 from xxhash import xxh3_64_digest
 
 from bone_core.forecasting import simulate
+from service import server
 from service.app import create_app
+from service.cli import app
 from service.engine.record import decode_head
 from service.settings import Settings
 from service.stores import open_store
@@ -57,6 +60,12 @@ def renamed(batch, series):
 
 def scaled(batch, factor):
     return [row | {"load": row["load"] * factor} for row in batch]
+
+
+def bone(settings, *arguments):
+    """The `bone` command, run in this process."""
+    env = {f"BONE_{name.upper()}": str(value) for name, value in settings.items()}
+    return CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
 
 
 def counts(reply):
@@ -191,13 +200,12 @@ def connected(url, settings=None):
 def in_process(**given):
     """A service on a thread of this process, which spares it the imports and the compiling."""
     settings = Settings(**{"port": free_port(), **given})
-    config = uvicorn.Config(create_app(settings), port=settings.port, log_config=None, ws="none")
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run)
+    running = uvicorn.Server(uvicorn.Config(create_app(settings), **server.options(settings)))
+    thread = threading.Thread(target=running.run)
     thread.start()
     try:
         with connected(f"http://127.0.0.1:{settings.port}", settings) as api:
             yield api
     finally:
-        server.should_exit = True
+        running.should_exit = True
         thread.join()

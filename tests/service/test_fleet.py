@@ -31,7 +31,8 @@ def test_a_limit_at_a_quantile_is_passed_with_its_probability(fleet):
     fleet.get("/forecast", 422, series="fleet-0", limit=low, lower_limit=high)
 
 
-def test_peaks_are_by_local_day_and_the_gauge_follows_the_limit(fleet):
+def test_peaks_are_by_local_day_and_the_gauge_follows_the_limit(fleet, set_clock):
+    set_clock(seconds("2024-03-29T23:30:00Z"))
     asked = {"series": "fleet-2", "peaks": True}
     days = fleet.get("/forecast", horizon="48h", **asked)["days"]
     assert [(day["date"], day["steps"]) for day in days] == [

@@ -53,6 +53,7 @@ def test_scores_equal_those_computed_by_hand(api, name):
                 "nmae": abs(forecast - actual).sum() / actual.sum(),
                 "bias": (forecast - actual).mean(),
                 "coverage": ((low <= actual) & (actual <= high)).mean() if label == "bid" else None,
+                "after_the_fact": 0,
             }
         )
 

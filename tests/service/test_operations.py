@@ -4,25 +4,18 @@ import shutil
 import zoneinfo
 
 import pytest
-from typer.testing import CliRunner
 
-from service.cli import app
 from service.errors import Invalid
 from service.settings import Settings
 from service.stores import open_store
 from service.times import DAY
 from tests import servers
-from tests.service.support import JSON, START, in_process, rows
-
-
-def bone(*arguments, **settings):
-    env = {f"BONE_{name.upper()}": str(value) for name, value in settings.items()}
-    return CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
+from tests.service.support import JSON, START, bone, in_process, rows
 
 
 def test_an_export_of_the_wrong_store_leaves_the_last_backup(store_settings, tmp_path):
     (backup := tmp_path / "backup").write_text("yesterday's")
-    done = bone("export", backup, **store_settings)
+    done = bone(store_settings, "export", backup)
     assert (done.exit_code, backup.read_text()) == (1, "yesterday's")
     assert "BONE_DATA_DIR" in done.output
     assert not (tmp_path / "bone.sqlite").exists()
@@ -33,8 +26,8 @@ def test_an_upgrade_relearns_outdated_series_once_beside_the_service(own_api, st
         own_api.update(rows(name, 60))
     for name in "ab":
         own_api.edit_head(name, layout="an earlier model's")
-    assert "Relearnt 2 series; 1 were up to date." in bone("upgrade", **store_settings).output
-    assert "Relearnt 0 series; 3 were up to date." in bone("upgrade", **store_settings).output
+    assert "Relearnt 2 series; 1 were up to date." in bone(store_settings, "upgrade").output
+    assert "Relearnt 0 series; 3 were up to date." in bone(store_settings, "upgrade").output
     own_api.assert_alike("a", "c")
     assert own_api.metric("bone_model_step_seconds_count", path="replay") == 3
 

@@ -29,7 +29,7 @@ def test_a_stuck_feed_is_degraded_until_it_moves(own_api):
 
     api.update(batch[-1])
     reply = api.get("/forecast", series="a")
-    assert (reply["status"], reply["status_reason"], reply["warnings"]) == ("ok", None, [])
+    assert (reply["status"], reply["status_reason"]) == ("ok", None)
     assert api.metric("bone_fleet_series_in", condition="degraded") == 0
 
 

@@ -8,10 +8,8 @@ import jax
 import numpy as np
 import orjson
 import pytest
-from typer.testing import CliRunner
 
 from bone_core.forecasting import Forecaster
-from service.cli import app
 from service.engine import models, record
 from service.engine.head import Head
 from service.engine.migrations import FORMAT
@@ -22,6 +20,7 @@ from service.times import DAY, HOUR
 from tests.service.support import (
     START,
     WEEK,
+    bone,
     counts,
     in_process,
     observations,
@@ -31,11 +30,6 @@ from tests.service.support import (
 )
 
 FIXTURES = Path(__file__).with_name("fixtures")
-
-
-def bone(settings, *arguments):
-    env = {f"BONE_{name.upper()}": str(value) for name, value in settings.items()}
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], env=env)
 
 
 def test_a_write_needs_the_revision_that_it_read(store_settings):
@@ -229,7 +223,7 @@ def test_a_series_stored_in_format_1_opens(store_settings, tmp_path):
         last = api.history("simulated")[-1]
         assert last["q05"] < last["forecast"] < last["q95"]
         assert api.bands("simulated")[0, 1] == pytest.approx(last["load"], rel=0.3)
-        more = observations("simulated", [last["load"]] * 2, START + (5 * WEEK - 1) * HOUR)
+        more = observations("simulated", [last["load"] + 1] * 2, START + (5 * WEEK - 1) * HOUR)
         assert counts(api.update(more)) == {"corrected": 1, "applied": 1}
 
 

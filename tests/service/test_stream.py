@@ -134,11 +134,12 @@ def test_late_readings_of_any_age_give_the_ordered_result(api, name):
     api.assert_alike(name, f"{name}-in-order")
 
 
-def test_a_reading_a_year_late_is_learnt_and_an_older_one_expires(api, name):
+def test_a_reading_a_year_late_is_learnt_and_one_past_ten_years_expires(api, name):
     batch = rows(name, 370 * 24, START - 370 * 24 * HOUR)
     a_year_ago = batch[-1 - 366 * 24]
     api.update([row for row in batch if row is not a_year_ago])
-    assert counts(api.update([a_year_ago, batch[0] | {"load": 1}])) == {"applied": 1, "expired": 1}
+    [ancient] = rows(name, 1, START - 3660 * 24 * HOUR)
+    assert counts(api.update([a_year_ago, ancient])) == {"applied": 1, "expired": 1}
     api.update(renamed(batch, f"{name}-in-order"))
     api.assert_alike(name, f"{name}-in-order")
 

@@ -8,7 +8,8 @@ import pytest
 
 from service.engine import totals
 from service.errors import Unavailable
-from tests.service.support import WEEK, counts, in_process, observations, rows, scaled
+from service.times import DAY
+from tests.service.support import START, WEEK, counts, in_process, observations, rows, scaled
 
 
 def loads(api, series):
@@ -136,3 +137,52 @@ def test_what_would_break_a_total_is_refused(api, name):
     for problem, cause in refusals:
         assert cause in problem["detail"]
     assert len(loads(api, outer)) == 3
+
+
+def test_a_sum_past_all_bounds_is_a_data_fault_and_life_goes_on(api, name):
+    first, second = fleet(api, name, 2, 2 * WEEK + 5, 2 * WEEK)
+    api.configure(name, sum={f"{name}.0": 1000, f"{name}.1": 1})
+    first[2 * WEEK]["load"] = 2**48
+    for hour in range(2 * WEEK, 2 * WEEK + 5):
+        api.update([first[hour], second[hour]])
+    np.testing.assert_allclose(loads(api, name)[-4:], summed([first, second], [1000, 1])[-4:])
+    assert api.events(name, kind="data_fault")[-1]["onset"] == first[2 * WEEK]["timestamp"]
+    assert api.bands(name)[:, 1].mean() == pytest.approx(loads(api, name)[:WEEK].mean(), rel=0.3)
+
+
+@pytest.mark.parametrize("weights", [[99, 1], [1, 1], [98, 1, 1]], ids=str)
+def test_a_total_goes_on_for_weeks_with_a_stand_in(api, name, weights):
+    live, *silent = fleet(api, name, len(weights), 4 * WEEK, WEEK)
+    api.configure(name, sum={f"{name}.{n}": weight for n, weight in enumerate(weights)})
+    for start, stop in [(WEEK, WEEK + 2), (WEEK + 2, 4 * WEEK - 1), (4 * WEEK - 1, 4 * WEEK)]:
+        api.update(live[start:stop])
+        expected = summed([live, *(4 * one[:WEEK] for one in silent)], weights)
+        np.testing.assert_allclose(loads(api, name), expected[:stop])
+    assert api.get("/forecast", series=name)["completeness"] == pytest.approx(1 / len(weights))
+
+    silent[0][5]["load"] *= 2
+    api.update(silent[0][5])
+    expected = summed([live, *(4 * one[:WEEK] for one in silent)], weights)
+    np.testing.assert_allclose(loads(api, name), expected)
+
+
+def test_a_small_member_alone_makes_no_reading(api, name):
+    members = fleet(api, name, 3, 40, 30)
+    api.update(members[0][30:])
+    assert len(loads(api, name)) == 30
+
+
+def test_a_total_outlives_a_member_that_is_damaged_and_made_anew(own_api):
+    api = own_api
+    members = fleet(api, "t", 3, 56, 50)
+    api.tamper("t.0", **{f"log:{START // DAY + 2}": b"noise"})
+    api.update([row for member in members[1:] for row in member[50:52]])
+    assert len(loads(api, "t")) == 52
+
+    api.tamper("t.0", head=b"noise")
+    api.call("DELETE", "/series/t.0", 204)
+    api.update(members[0][:53])
+    for hour in range(52, 56):
+        for member in reversed(members):
+            api.update(member[hour])
+    np.testing.assert_allclose(loads(api, "t"), summed(members))

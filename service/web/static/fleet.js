@@ -10,7 +10,7 @@ const lastEvent = ({ event }) => (event ? [`${describeEvent(event)}, `, age(even
 const CONDITIONS = {
   limit_at_risk: {
     name: "Limits at risk", tone: "poor",
-    why: (one) => [`${percent(one.limit_probability)} likely to pass its limit within a day of its last reading, `, age(one.last_timestamp)],
+    why: (one) => [`${percent(one.limit_probability)} likely to pass its limit in the next 24 hours. Its last reading is from `, age(one.last_timestamp)],
   },
   regime_change: { name: "Regime changes", tone: "fair", why: lastEvent },
   data_fault: { name: "Data faults", tone: "poor", why: lastEvent },

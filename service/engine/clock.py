@@ -1,0 +1,48 @@
+"""Renewing the risks that time alone has outdated. Every replica does so; the first one counts."""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from ..errors import BoneError
+from ..times import END
+from .engine import Engine
+from .record import Record
+
+_EVERY = 2  # seconds
+_AT_ONCE = 256
+
+
+async def run(engine: Engine) -> None:
+    while True:
+        renewed = 0
+        with suppress(BoneError):
+            renewed = await renew(engine)
+        await asyncio.sleep(0 if renewed else _EVERY)
+
+
+async def renew(engine: Engine) -> int:
+    """Some of the series that are due. Returns how many."""
+    now = END - time.time()
+    count, _ = await engine.store.leaders("due", now, 0)
+    _, names = await engine.store.leaders("due", now, min(count, _AT_ONCE)) if count else (0, [])
+
+    async def one(series: str) -> bool:
+        try:
+            async with engine.query_slots:
+                await engine.change(series, partial(_renew, engine))
+        except Exception as error:
+            if not isinstance(error, BoneError):
+                structlog.get_logger().exception("the risk was not renewed", series=series)
+            return False
+        return True
+
+    return sum(await asyncio.gather(*map(one, names)))
+
+
+async def _renew(engine: Engine, record: Record) -> None:
+    await engine.upgrade(record)
+    await engine.commit(record)

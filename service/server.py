@@ -1,0 +1,70 @@
+"""How uvicorn is run: nothing that a peer can hold, it holds without a deadline."""
+
+import asyncio
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from .settings import Settings
+
+_KEEP_ALIVE = 650  # seconds: a load balancer must close first, and Google's waits for 600
+_SHUTDOWN = 20  # seconds: Compose and Kubernetes kill a container after 30
+_LONGEST_HEAD = 128 << 10
+
+
+def options(settings: Settings) -> dict[str, Any]:
+    class Connection(_Connection):
+        patience = settings.request_timeout
+
+    return {
+        "host": settings.host,
+        "port": settings.port,
+        "http": Connection,
+        "ws": "none",
+        "log_config": None,
+        "access_log": False,
+        "server_header": False,
+        "proxy_headers": False,
+        "timeout_keep_alive": _KEEP_ALIVE,
+        "timeout_graceful_shutdown": _SHUTDOWN,
+    }
+
+
+class _Connection(HttpToolsProtocol):
+    """Bounds what the application never sees: a request's head, and the rest of a refused body."""
+
+    patience: float
+    _deadline: asyncio.TimerHandle | None = None
+    _head_bytes: int | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(self.patience, transport.abort)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        unseen = self._head_bytes is not None or not self.cycle or self.cycle.response_complete
+        if (self._head_bytes or 0) > _LONGEST_HEAD:
+            self.send_400_response("The request's headers are too long.")
+        elif unseen and self._deadline is None:
+            self._deadline = self.loop.call_later(self.patience, self.transport.abort)
+
+    def on_message_begin(self) -> None:
+        self._head_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+        self._stop_waiting()
+
+    def _stop_waiting(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = None

@@ -1,0 +1,79 @@
+"""A restore is whole or refused, and leaves every total following its members."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+
+from tests.service.support import bone, in_process, observations, rows, scaled
+
+
+def loads(api, series):
+    return np.array([row["load"] for row in api.history(series)])
+
+
+def test_a_restored_total_or_member_is_followed_again(own_api, store_settings, tmp_path):
+    api, early, late = own_api, tmp_path / "early", tmp_path / "late"
+    first, second = rows("a", 40), rows("b", 40, seed=1)
+    api.update(first[:20] + second[:20])
+    bone(store_settings, "export", early)
+    api.create("total", sum=["a", "b"])
+    bone(store_settings, "export", late)
+    api.call("DELETE", "/series/total", 204)
+    api.update(scaled(first[:30], 2) + second[20:30])
+
+    assert bone(store_settings, "restore", late, "--series", "total").exit_code == 0
+    np.testing.assert_allclose(loads(api, "total"), loads(api, "a") + loads(api, "b"))
+    api.call("DELETE", "/series/a", 409)
+    assert bone(store_settings, "restore", early, "--series", "a", "--replace").exit_code == 0
+    api.update(second[30:])
+    api.update(first[20:])
+    assert len(loads(api, "total")) == 40
+    np.testing.assert_allclose(loads(api, "total"), loads(api, "a") + loads(api, "b"))
+
+    alone = bone({"data_dir": tmp_path / "other"}, "restore", late, "--series", "total")
+    assert (alone.exit_code, "lacks 2 of its members" in alone.output) == (1, True)
+
+
+def test_a_live_or_copied_sqlite_file_restores_whole(tmp_path):
+    file, copy = tmp_path / "live" / "bone.sqlite", tmp_path / "copy"
+    with in_process(data_dir=file.parent) as live:
+        for n in range(21):
+            live.update(observations(f"m{n}", range(10)))
+        shutil.copy(file, copy)
+        for n, source in enumerate([file, copy]):
+            assert bone({"data_dir": tmp_path / str(n)}, "restore", source).exit_code == 0
+            with in_process(data_dir=tmp_path / str(n)) as restored:
+                assert restored.get("/series") == live.get("/series")
+
+    data = copy.read_bytes()
+    for damaged in (data[: len(data) // 2], data[:-8192] + bytes(8192)):
+        copy.write_bytes(damaged)
+        assert bone({"data_dir": tmp_path / "none"}, "restore", copy).exit_code == 1
+
+
+def test_a_store_with_a_write_ahead_log_opens_whole_and_gives_the_log_up(tmp_path):
+    """Formats 1 and 3 kept one. Without it there is no checkpoint for two processes to race in."""
+    file, old = tmp_path / "live" / "bone.sqlite", tmp_path / "killed"
+    with in_process(data_dir=file.parent) as api:
+        api.update(observations("kept", [1]) + observations("deleted", [1]))
+    with closing(sqlite3.connect(file, isolation_level=None)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("DELETE FROM series WHERE name = 'deleted'")
+        assert "Restored 1 series" in bone({"data_dir": tmp_path / "new"}, "restore", file).output
+        shutil.copytree(file.parent, old)
+    with in_process(data_dir=old) as api, closing(sqlite3.connect(old / file.name)) as db:
+        assert [one["id"] for one in api.get("/series")["series"]] == ["kept"]
+        assert db.execute("PRAGMA journal_mode").fetchone() != ("wal",)
+
+
+def test_an_export_that_lacks_a_series_leaves_the_last_backup(own_api, store_settings, tmp_path):
+    file = tmp_path / "backup"
+    own_api.update(observations("a", [1]) + observations("b", [1]))
+    bone(store_settings, "export", file)
+    whole = file.read_bytes()
+    own_api.tamper("b", shared=b"noise")
+    done = bone(store_settings, "export", file)
+    assert (done.exit_code, file.read_bytes()) == (1, whole)
+    assert f"Exported 1 series to {file}.partial" in done.output
