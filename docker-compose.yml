@@ -27,6 +27,7 @@ services:
       BONE_READ_KEY: ${BONE_READ_KEY:-}
       # Safe only while the port is published on loopback. A key, once set, is still required.
       BONE_ALLOW_OPEN: "true"
+      BONE_ALLOWED_HOSTS: bone,${BONE_ALLOWED_HOSTS:-localhost}
     ports: ["127.0.0.1:${BONE_PORT:-8000}:8000"]
     volumes: ["compiled:/var/cache/bone"]
     read_only: true
@@ -42,7 +43,7 @@ services:
     image: redis:7.4.7-alpine
     command: >-
       redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction --save ""
-      --rdbcompression no --auto-aof-rewrite-min-size 1gb
+      --maxmemory ${REDIS_MAXMEMORY:-2gb} --rdbcompression no --auto-aof-rewrite-min-size 1gb
     volumes: ["redis:/data"]
     healthcheck:
       <<: *check
@@ -63,7 +64,7 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.time=30d
-    ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    expose: ["9090"]  # not published: it has no login, and holds every series' name and load
     volumes:
       - ./deploy/prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
@@ -75,11 +76,21 @@ services:
     <<: *service
     image: grafana/grafana:12.3.3
     environment:
-      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      KEYED: ${BONE_API_KEY:+true}
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-admin}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-${BONE_API_KEY:-}}
+      GF_SERVER_DOMAIN: 127.0.0.1
+      GF_SERVER_ROOT_URL: ${GRAFANA_URL:-http://127.0.0.1:${GRAFANA_PORT:-3000}}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/series.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+    # It is as open as the service: without a key it needs no login, and answers only as 127.0.0.1.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        [ -n "$$KEYED" ] || export GF_AUTH_ANONYMOUS_ENABLED=true GF_SERVER_ENFORCE_DOMAIN=true
+        [ -n "$$GF_SECURITY_ADMIN_PASSWORD" ] || export GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION=true
+        exec /run.sh
     ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
     volumes:
       - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro

@@ -45,8 +45,8 @@ groups:
         annotations:
           summary: "{{ $labels.series }} will probably pass its limit within 24 hours."
           action: >-
-            See when and by how much in GET /forecast?series={id}&horizon=24h&peaks=true, and move
-            or shed load for those hours.
+            See when and by how much in GET /forecast?series={id}&day=today&peaks=true, and with
+            day=tomorrow. Move or shed load for those hours.
 
       - alert: BoneDataFault
         expr: >-
@@ -166,6 +166,15 @@ groups:
           action: >-
             Check that the store is up and has memory and disk; the service's log gives the cause.
             Senders get 503 and must retry. The service reconnects by itself.
+
+      - alert: BoneStoreLostData
+        expr: sum(increase(bone_store_losses_total[6h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The store came back without its data.
+          action: >-
+            Mend its persistence, run bone restore --replace, and send the readings since. Until
+            then, senders create their series anew with the default settings.
 
       - alert: BoneSeriesCorrupt
         expr: max(bone_series_corrupt) == 1 or sum(increase(bone_corrupt_reads_total[15m])) > 0

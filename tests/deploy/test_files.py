@@ -24,6 +24,7 @@ def options(command):
 def assert_durable(command):
     durable = {"--appendonly": "yes", "--appendfsync": "always", "--maxmemory-policy": "noeviction"}
     assert options(command).items() >= durable.items()
+    assert options(command)["--maxmemory"] == "2gb"
 
 
 def test_compose_needs_no_preparation(tmp_path):
@@ -39,7 +40,7 @@ def test_compose_needs_no_preparation(tmp_path):
         assert any(volume["type"] == "volume" for volume in service["volumes"])
     ports = [port for service in [bone, *services.values()] for port in service.get("ports", [])]
     assert {(port["host_ip"], port["published"]) for port in ports} == {
-        ("127.0.0.1", port) for port in ("8000", "3000", "9090")
+        ("127.0.0.1", port) for port in ("8000", "3000")
     }
 
 
@@ -55,6 +56,19 @@ def test_prometheus_gets_the_weakest_key_that_works(tmp_path, keys, expected):
     services = compose(tmp_path, **keys)
     assert services["bone"]["environment"].items() >= keys.items()
     assert services["prometheus"]["environment"] == {"SCRAPE_KEY": expected}
+
+
+@pytest.mark.parametrize("key", ["", "secret"])
+def test_grafana_is_as_open_as_the_service_and_has_no_known_password(tmp_path, key):
+    services = compose(tmp_path, BONE_API_KEY=key)
+    assert services["bone"]["environment"]["BONE_ALLOWED_HOSTS"] == "bone,localhost"
+    *shell, script = services["grafana"]["entrypoint"]
+    printed = run(*shell, script.replace("/run.sh", "env"), env=services["grafana"]["environment"])
+    settings = dict(line.split("=", 1) for line in printed.splitlines())
+    keyless = "AUTH_ANONYMOUS_ENABLED", "SERVER_ENFORCE_DOMAIN"
+    for name in (*keyless, "SECURITY_DISABLE_INITIAL_ADMIN_CREATION"):
+        assert settings.get(f"GF_{name}") == (None if key else "true")
+    assert settings["GF_SECURITY_ADMIN_PASSWORD"] == key
 
 
 def test_containers_find_their_files_and_each_other(tmp_path):
@@ -73,7 +87,8 @@ def test_containers_find_their_files_and_each_other(tmp_path):
         return yaml.safe_load(mounted(service, path).read_text())
 
     def address(service):
-        return f"{service}:{services[service]['ports'][0]['target']}"
+        own = services[service]
+        return f"{service}:{own['ports'][0]['target'] if 'ports' in own else own['expose'][0]}"
 
     config = read("prometheus", services["prometheus"]["command"][0].removeprefix("--config.file="))
     assert config["scrape_configs"][0]["static_configs"] == [{"targets": [address("bone")]}]

@@ -202,6 +202,10 @@ SCENARIOS = {
         + gauge("bone_corrupt_reads_total", 0, 30, 1),
         {9: {}, 11: firing("BoneSeriesCorrupt"), 25: {}, 31: firing("BoneSeriesCorrupt"), 50: {}},
     ),
+    "one replica sees that the store has lost its data": (
+        gauge("up", 1) + gauge("bone_store_losses_total", 0, 10, 1, replicas="a"),
+        {9: {}, 11: firing("BoneStoreLostData"), 360: firing("BoneStoreLostData"), 380: {}},
+    ),
     "rejections": (
         gauge("up", 1)
         + gauge("bone_readings_total", "0+95", outcome="applied")
