@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test quick lint install redis lock
 
-run: install
+run: .venv/serving
 	$(BIN)/bone serve --demo
 
 test: install redis
@@ -28,10 +28,16 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.txt requirements-dev.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps
+
+.venv/serving: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv==0.13.15
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps -r requirements.txt -r requirements-dev.txt -e .
+	$(INSTALL) -r requirements.txt -e .
+	touch $@
+
+.venv/installed: .venv/serving requirements-dev.txt
+	$(INSTALL) -r requirements-dev.txt
 	touch $@
 
 # Where neither way is open, the tests that need Redis are skipped, and say how to install it.

@@ -1,9 +1,8 @@
-"""The time to readiness with nothing compiled, beside that of another checkout.
+"""The time to readiness, with nothing compiled and with the cache that the first start leaves.
 
-git worktree add ../released bfe3abe && python -m benchmarks.start ../released
+python -m benchmarks.start
 """
 
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,21 +13,19 @@ from tests import servers
 ROUNDS = 3
 
 
-def seconds_to_ready(checkout: Path, *flags: str) -> float:
+def seconds_to_ready(folder: Path) -> float:
+    service = servers.Service(folder / "service")
+    service.env["JAX_COMPILATION_CACHE_DIR"] = str(folder / "cache")
+    started = time.perf_counter()
+    with service:
+        return time.perf_counter() - started
+
+
+def cold_and_warm() -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        service = servers.Service(Path(folder, "service"), *flags)
-        service.command[:1] = [sys.executable, "-P", "-c", "from service.cli import app; app()"]
-        service.env |= {"JAX_COMPILATION_CACHE_DIR": folder, "PYTHONPATH": str(checkout.resolve())}
-        started = time.perf_counter()
-        with service:
-            return time.perf_counter() - started
+        return seconds_to_ready(Path(folder)), seconds_to_ready(Path(folder))
 
 
 if __name__ == "__main__":
-    checkouts = Path(__file__).parents[1], Path(sys.argv[1])
-    for flags in ([], ["--demo"]):
-        rounds = [[seconds_to_ready(one, *flags) for one in checkouts] for _ in range(ROUNDS)]
-        ours, theirs = map(median, zip(*rounds, strict=True))
-        print(
-            f"serve {' '.join(flags)}: {ours:.1f} s against {theirs:.1f} s, {ours / theirs:.2f} x"
-        )
+    cold, warm = map(median, zip(*(cold_and_warm() for _ in range(ROUNDS)), strict=True))
+    print(f"Ready in {cold:.1f} s with nothing cached, and in {warm:.1f} s after that.")

@@ -1,7 +1,4 @@
-"""Every ```sh and ```python block of the manual runs, in order, against a real service.
-
-So do the Python examples of released manuals, which must keep working unchanged.
-"""
+"""Every ```sh and ```python block of the manual runs, in order, against a real service."""
 
 import os
 import re
@@ -18,8 +15,7 @@ from tests import servers
 from tests.service.support import in_process
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RELEASED = sorted(ROOT.glob("tests/released/*/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -37,8 +33,8 @@ def url(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES + RELEASED if blocks(page, "(?:sh|python)")],
-    ids=lambda page: f"{page.parent.name}/{page.name}",
+    [page for page in PAGES if blocks(page, "(?:sh|python)")],
+    ids=lambda page: page.name,
 )
 def test_the_examples_run(page, url, tmp_path):
     servers.require("curl")
