@@ -160,7 +160,9 @@ class Model:
         history, envelope = shared.history, shared.health.envelope
         first = envelope.nearest(step.load / shared.level_shifts.gain)
         history = choose(step.fresh, history.restarted(first), history)
-        station, usual, weather = shared.station.screen(step.weather, page.weather, self.grid)
+        station, usual, weather = shared.station.screen(
+            step.weather, step.load, page.weather, self.grid
+        )
         load = shared.level_shifts.gain * first
         station, usual = station.observe(weather, step.expected_weather, usual, load, self.grid)
         page = page._replace(life=shared.health.life, weather=usual)

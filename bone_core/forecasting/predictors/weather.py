@@ -11,6 +11,7 @@ from bone_core._arrays import choose
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import Average, filled, only_if
+from bone_core.forecasting.features.copies import Copies
 from bone_core.forecasting.features.lags import Temperature
 from bone_core.forecasting.features.weather import (
     COLUMNS,
@@ -36,6 +37,7 @@ class UsualWeather(NamedTuple):
 
 
 class Station(NamedTuple):
+    copies: Copies
     envelope: Envelope
     climate: Climate
     correction: State
@@ -48,6 +50,7 @@ class Station(NamedTuple):
     def empty(grid: Grid) -> "Station":
         unknown, zeros = Conditions.unknown(), jnp.zeros(COLUMNS)
         return Station(
+            Copies.unknown(COLUMNS),
             Envelope.empty(COLUMNS),
             Climate.unknown(),
             correction.init(grid),
@@ -77,12 +80,14 @@ class Station(NamedTuple):
         return self.envelope.low - self.margins(grid), self.envelope.high + self.margins(grid)
 
     def screen(
-        self, values: Weather, usual: UsualWeather, grid: Grid
+        self, values: Weather, load: Scalar, usual: UsualWeather, grid: Grid
     ) -> tuple["Station", UsualWeather, Weather]:
-        """The values, with NaN for any that is implausible.
+        """The values, with NaN for any that is implausible or is the load again.
 
         A column starts afresh if its first values were wrong, or if it has a new unit.
         """
+        copies = self.copies.observe(values, load)
+        values = copies.without(values)
         envelope, enough = self.envelope, tuned.NEW_UNIT_DAYS * grid.day
         outside = envelope.excludes(values, self.margins(grid))
         # Small values are ordinary in a column that has been seen for long enough.
@@ -95,7 +100,7 @@ class Station(NamedTuple):
             for name in ("envelope", "climate", "observed", "expected")
         }
         kept["envelope"] = kept["envelope"].add(values, outside, ~outside)
-        station = self._replace(**kept)
+        station = self._replace(copies=copies, **kept)
         return station, station._within(usual), only_if(~outside, values)
 
     def _within(self, usual: UsualWeather) -> UsualWeather:
@@ -107,7 +112,8 @@ class Station(NamedTuple):
         return correction.corrected(self.correction, forecast, *usual, self.climate, grid)
 
     def _plausible(self, forecast: Weather, grid: Grid) -> Weather:
-        return only_if(~self.envelope.excludes(forecast, self.margins(grid)), forecast)
+        outside = self.envelope.excludes(forecast, self.margins(grid))
+        return only_if(~outside, self.copies.without(forecast))
 
     def observe(
         self, values: Weather, forecast: Weather, usual: UsualWeather, load: Scalar, grid: Grid
@@ -121,6 +127,7 @@ class Station(NamedTuple):
         climate = self.climate.observe(values, usual.values, load, grid)
         anomalies = climate.anomalies(values, usual.values)
         station = Station(
+            self.copies,
             self.envelope,
             climate,
             filters,
