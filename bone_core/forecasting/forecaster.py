@@ -101,13 +101,13 @@ class Forecaster:
     @property
     def hints(self) -> list[str]:
         """Sentences on what in these settings may not be as the user thinks."""
-        hints = [countries.region_hint(self.country)] if self.country else []
+        hints = countries.hints(self.country) if self.country else []
         if unread := [name for name in self.features if name not in self.columns]:
             hints.append(
                 f"The model reads a temperature and {COLUMNS - 1} other features, which leaves out "
                 f"{', '.join(unread)}. List the features to use."
             )
-        return list(filter(None, hints))
+        return hints
 
     def init(self) -> State:
         return State(None, self._kernels.blank[0], {})
@@ -221,6 +221,7 @@ class Forecaster:
         """Set the kernels going, and give the function that awaits their results."""
         times = self._coming(state.last, horizon) + skip * self.step
         plausible, warnings = self._screened(state, self._future(times, future, 1 + skip))
+        warnings += self._calendar.warnings(int(times[-1]))
         tables = self._outlooks(state, plausible)
 
         def finish() -> Forecast:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import date
 
+import holidays
 import numpy as np
 import pytest
 
@@ -70,6 +71,42 @@ def test_a_country_with_few_national_holidays_gets_a_hint(country, region):
     [hint] = Forecaster(country=country).hints
     assert region in hint
     assert Forecaster(country=region).hints == Forecaster(country="FR").hints == []
+
+
+@pytest.mark.parametrize(
+    ("country", "day", "weekday"), [("CN", "2024-02-04", MONDAY), ("HU", "2024-08-03", FRIDAY)]
+)
+def test_a_weekend_day_that_is_worked_is_forecast_as_a_workday(country, day, weekday):
+    assert slot(country, day).kind == weekday
+    times = (date.fromisoformat(day) - date(1970, 1, 1)).days * DAY + HOUR * np.arange(-1000, 24)
+    forecaster = Forecaster(country=country)
+    weekends, hours = (times // DAY + 3) % 7 >= 5, times % DAY // HOUR
+    loads = 300 + 700 * (~weekends & (hours > 7) & (hours < 18)) + times // HOUR * 7 % 11
+    state, _ = forecaster.learn(forecaster.init(), Readings(times, 1.0 * loads)[:-24])
+    assert forecaster.forecast(state, DAY).medians[12] == pytest.approx(1000, rel=0.1)
+
+
+def test_a_holiday_by_custom_is_a_holiday():
+    assert slot("SE", "2025-06-20").holiday  # Midsummer Eve
+
+
+def test_holidays_that_run_out_are_warned_of():
+    last = holidays.country_holidays("LK").end_year
+    end = (date(last + 1, 1, 1) - date(1970, 1, 1)).days * DAY
+    forecaster = Forecaster(country="LK")
+    state, _ = forecaster.learn(forecaster.init(), simulate(end - 3 * DAY, 24))
+    assert forecaster.forecast(state, DAY).warnings == ()
+    [warning] = forecaster.forecast(state, 3 * DAY).warnings
+    assert f"end of {last}" in warning
+    assert forecaster.hints == [warning]
+
+
+def test_a_region_takes_the_holidays_of_what_it_lies_in():
+    assert slot("FR-IDF", "2025-07-14").holiday
+    assert slot("GB-LND", "2025-08-25").holiday
+    assert not slot("GB", "2025-08-25").holiday
+    with pytest.raises(ValueError, match="no region 'VIK'"):
+        Forecaster(country="AU-VIK")
 
 
 def shut(meter, starts, factor=0.3):

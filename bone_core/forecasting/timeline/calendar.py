@@ -89,8 +89,13 @@ class Calendar:
             countries.check(self.country)
         events.check(self.events)
 
+    def warnings(self, until: int) -> tuple[str, ...]:
+        """For a forecast that reaches that time."""
+        year = (_EPOCH + timedelta(seconds=until)).year
+        return tuple(filter(None, [self.country and countries.expiry_hint(self.country, year)]))
+
     def slots(self, times: NDArray[np.int64], ordinary: bool = False) -> NDArray[np.float32]:
-        """A row for each of some rising times, for `Slot.of`. `ordinary` days are no holidays."""
+        """A row for each of some rising times, for `Slot.of`. An `ordinary` week has no holiday."""
         zone = ZoneInfo(self.timezone)
         offsets = [datetime.fromtimestamp(at, zone).utcoffset() for at in times.tolist()]
         local = times + np.array([offset.total_seconds() if offset else 0 for offset in offsets])
@@ -119,10 +124,18 @@ class _Rules:
 class _Day(NamedTuple):
     weekday: int
     holiday: bool
+    worked: bool = False  # though it is in the weekend
+
+    @property
+    def acts_as(self) -> int:
+        """A Saturday that is worked ends a week, and a Sunday starts one."""
+        if self.worked and not self.holiday:
+            return MONDAY if self.weekday == SUNDAY else FRIDAY
+        return self.weekday
 
     @property
     def kind(self) -> int:
-        return SUNDAY if self.holiday else self.weekday
+        return SUNDAY if self.holiday else self.acts_as
 
     @property
     def off(self) -> bool:
@@ -142,7 +155,7 @@ def _describe(rules: _Rules, day: int, ordinary: bool) -> NDArray[np.int32]:
         not ordinary
     )
     past = [_day(rules, earlier).kind for earlier in (day - AGES).tolist()]
-    return np.array([day, own.weekday, *flags, *past], np.int32)
+    return np.array([day, own.weekday if ordinary else own.acts_as, *flags, *past], np.int32)
 
 
 @lru_cache(maxsize=16384)
@@ -155,5 +168,7 @@ def _day(rules: _Rules, day: int) -> _Day:
     weekend = countries.weekend(rules.country, when)
     last = max((rest for rest in weekend if (rest + 1) % 7 not in weekend), default=SUNDAY)
     return _Day(
-        (when.weekday() - last - 1) % 7, holiday or countries.is_holiday(rules.country, when)
+        (when.weekday() - last - 1) % 7,
+        holiday or countries.is_holiday(rules.country, when),
+        when.weekday() in weekend and countries.is_worked_weekend(rules.country, when),
     )
