@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from bone_core.forecasting import MAX_HORIZON, MAX_LOAD, Forecaster
 
@@ -50,6 +50,10 @@ def _not_the_yardstick(name: str) -> str:
     return name
 
 
+def _flag_as_number(value: object) -> object:
+    return float(value) if isinstance(value, bool) else value
+
+
 def check_limits(limit: float | None, lower_limit: float | None) -> None:
     if limit is not None and lower_limit is not None and lower_limit >= limit:
         raise ValueError(f"lower_limit: it must lie below the limit, {limit:g}")
@@ -82,7 +86,8 @@ EventName = Annotated[
 ForecastName = Annotated[
     str, Field(pattern=r"^\w([\w .-]*\w)?$", max_length=64), AfterValidator(_not_the_yardstick)
 ]
-Features = Annotated[dict[FeatureName, Number | None], Field(max_length=MAX_FEATURES)]
+_Feature = Annotated[Number, BeforeValidator(_flag_as_number, json_schema_input_type=Number | bool)]
+Features = Annotated[dict[FeatureName, _Feature | None], Field(max_length=MAX_FEATURES)]
 Step = Annotated[Duration, _accepted_as("step")]
 Horizon = Annotated[Duration, AfterValidator(_within_horizon)]
 Timezone = Annotated[str, Field(max_length=64), _accepted_as("timezone")]

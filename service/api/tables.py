@@ -28,7 +28,7 @@ async def from_csv(
         table = await asyncio.to_thread(source.table, known)
     except files.FileError as error:
         raise Invalid(f"{error} (Here a flag is a query parameter: ?load_column=...)") from None
-    return await asyncio.to_thread(_from_table, table, options, outcome)
+    return await asyncio.to_thread(_from_table, table, options, default, outcome)
 
 
 def check_rows(count: int, limit: int) -> None:
@@ -57,7 +57,7 @@ def _known(head: Head | None, default: Head) -> files.Known:
 
 
 def _from_table(
-    table: files.Table, options: files.ReadOptions, outcome: Outcome
+    table: files.Table, options: files.ReadOptions, default: Head, outcome: Outcome
 ) -> tuple[Rows, dict[str, Origin]]:
     """Rows that a method turns into readings go as they are, to join those of other requests."""
     outcome.duplicates += table.duplicates
@@ -79,5 +79,6 @@ def _from_table(
         measure: Measure | Method = (
             series.method if isinstance(series, files.Measured) else "interval"
         )
-        origins[name] = Origin(measure, True, settings | {"step": series.step})
+        zone = default.timezone or (table.series[name].zone if name in table.series else None)
+        origins[name] = Origin(measure, True, {"timezone": zone, **settings, "step": series.step})
     return rows, origins

@@ -14,7 +14,7 @@ from ..files.columns import listed
 from ..times import DAY, HOUR, format_duration
 from . import modelling
 from .files import check_outputs, describe, rows
-from .reading import Config, LoadFile, reads_file, refusals, zone_hints
+from .reading import Config, LoadFile, reads_file, refusals, zone_notes
 
 if TYPE_CHECKING:
     from bone_core.forecasting import Forecaster, Readings, Trace
@@ -111,7 +111,7 @@ def backtest(
         )
     elif future_weather:
         notes.append(_FUTURE_WEATHER)
-    warnings = zone_hints(table, settings.timezone)
+    warnings = zone_notes(table, settings.timezone)
     typer.echo("\n".join([*notes, *warnings]))
 
     frames, sections = [], {}

@@ -12,7 +12,7 @@ from ..files import FileError
 from ..times import format_stamp
 from . import modelling
 from .files import check_outputs, rows
-from .reading import Config, LoadFile, reads_file, zone_hints
+from .reading import Config, LoadFile, reads_file, zone_notes
 
 
 @reads_file
@@ -38,7 +38,7 @@ def forecast(
     seconds = modelling.horizon_of(horizon, {series.step for series in table.series.values()})
     weather = modelling.weather_of(weather_forecast, file, table)
     use_device(settings.device)
-    notes, frames = [*table.notes, *zone_hints(table, settings.timezone)], []
+    notes, frames = [*table.notes, *zone_notes(table, settings.timezone)], []
     for name, series in table.series.items():
         forecaster = modelling.forecaster_of(series, settings)
         expected = modelling.weather_at(weather, series.times)

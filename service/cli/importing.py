@@ -18,7 +18,7 @@ from ..errors import BoneError, Incompatible
 from ..files import Measured, Series
 from ..times import format_duration, parse_duration
 from .files import describe
-from .reading import LoadFile, only_series, reads_file, zone_hints
+from .reading import LoadFile, only_series, reads_file, zone_notes
 
 # The service learns a large batch in one pass, so batches are as large as its limits allow.
 _BATCH_ROWS = 100_000
@@ -51,7 +51,7 @@ def import_(
     try:
         with Client(url, api_key=api_key, timeout=_TIMEOUT) as client:
             infos = [_prepare(client, name, one, file) for name, one in series.items()]
-            warnings = [w for one in infos for w in one.warnings + zone_hints(table, one.timezone)]
+            warnings = [w for one in infos for w in one.warnings + zone_notes(table, one.timezone)]
             for warning in dict.fromkeys(warnings):
                 typer.echo(warning)
             counts, refusals = _send(client, sources)
@@ -67,6 +67,7 @@ def import_(
 def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> SeriesInfo:
     """Create the series. One that exists keeps every setting that no flag names."""
     step = format_duration(series.step)
+    is_new = False
     try:
         known = client.series(name)
     except ClientError as error:
@@ -76,6 +77,7 @@ def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> Serie
             ) from None
         if error.status != 404:
             raise
+        is_new = True
     else:
         differs = known.observations and parse_duration(known.step or step) != series.step
         if differs and not file.options.step:
@@ -86,9 +88,12 @@ def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> Serie
             )
     options = file.options
     measure = None if options.measure == "interval" else options.measure
-    return client.configure(
+    info = client.configure(
         name, step=step, timezone=options.timezone, country=file.country, measure=measure
     )
+    if is_new and series.zone and not info.timezone:
+        return client.configure(name, timezone=series.zone)
+    return info
 
 
 def _send(

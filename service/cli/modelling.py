@@ -32,7 +32,7 @@ def forecaster_of(series: Series, settings: "Settings") -> "Forecaster":
 
     return Forecaster(
         series.step,
-        settings.timezone or "UTC",
+        settings.timezone or series.zone or "UTC",
         settings.country,
         settings.agent.recipe(),
         settings.sensitivity,
@@ -60,15 +60,16 @@ def horizon_of(text: str, steps: Iterable[int]) -> int:
 
 
 def weather_of(path: Path | None, file: LoadFile, table: Table) -> dict[str, Series]:
-    """The columns of a weather forecast that are features of the file."""
+    """The columns of a weather forecast that are features of the file, whose notes it adds to."""
     if path is None:
         return {}
+    features = {name for series in table.series.values() for name in series.features}
     try:
-        weather = read_weather(path.read_bytes(), file.options)
+        weather = read_weather(path.read_bytes(), file.options, features, table.ends)
     except FileError as error:
         raise FileError(f"--weather-forecast: {error}") from None
     warn_of_rejections(weather, f"Rows of {path.name}")
-    features = {name for series in table.series.values() for name in series.features}
+    table.notes.extend(f"{path.name}: {note}" for note in weather.notes)
     if not (shared := {name: one for name, one in weather.series.items() if name in features}):
         raise FileError(
             f"--weather-forecast: its columns, {listed(weather.series)}, are no features of "

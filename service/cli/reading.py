@@ -47,14 +47,17 @@ def warn_of_rejections(table: Table, rows: str) -> None:
         typer.secho("\n  ".join(refusals(table, rows)), err=True, fg="yellow")
 
 
-def zone_hints(table: Table, timezone: str | None) -> list[str]:
-    """For a model that is about to learn a file in this zone, or in none."""
+def zone_notes(table: Table, timezone: str | None) -> list[str]:
+    """For a model that is about to learn a file in this zone, or else in the file's own."""
+    if timezone is not None:
+        return []
+    if shown := dict.fromkeys(one.zone for one in table.series.values() if one.zone):
+        return [f"Days are those of {', '.join(shown)}, whose clock the file keeps."]
     hint = (
-        "The stamps show a local clock, but the model has no zone. Give --timezone, such as "
-        "Europe/Paris. Without it, days are those of UTC and a clock change looks like a new "
-        "regime."
+        "The stamps have an offset, but do not show which zone they are in. Days are those of "
+        "UTC; give --timezone, such as Europe/Paris, for local ones."
     )
-    return [hint] if table.local and timezone is None else []
+    return [hint] if table.local else []
 
 
 def only_series(table: Table, needed_by: str) -> tuple[str, Series]:

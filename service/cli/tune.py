@@ -8,7 +8,7 @@ import numpy as np
 import typer
 
 from ..errors import Invalid
-from .reading import LoadFile, only_series, reads_file, zone_hints
+from .reading import LoadFile, only_series, reads_file, zone_notes
 
 if TYPE_CHECKING:
     from bone_core.forecasting import Forecaster, Readings
@@ -67,14 +67,17 @@ def tune(
         raise Invalid(f"--agent: {agent!r} cannot be tuned. Choose from {', '.join(_GRIDS)}.")
     settings = load(timezone=file.options.timezone, country=file.country)
     _, series = only_series(read := file.read(), "bone tune")
-    for hint in zone_hints(read, settings.timezone):
+    for hint in zone_notes(read, settings.timezone):
         typer.echo(hint, err=True)
     readings = Readings(series.times, series.loads, series.features)[-last:]
     if len(readings) < _FEWEST_READINGS:
         raise Invalid(f"Tuning needs {_FEWEST_READINGS} readings; the file has {len(readings)}.")
     use_device(settings.device)
     default = Forecaster(
-        series.step, settings.timezone or "UTC", settings.country, features=tuple(series.features)
+        series.step,
+        settings.timezone or series.zone or "UTC",
+        settings.country,
+        features=tuple(series.features),
     )
 
     typer.echo(f"Tuning {method} on {len(readings):,} readings…", err=True)

@@ -2,7 +2,8 @@
 
 One of the `forms` makes a `sheet` of text from the `upload`; `layout` says what each column is;
 `numbers` and `stamps` parse them; `clock` turns local time into UTC; and `grid` puts the readings a
-step apart.
+step apart. What a file states of its `zones`, `units`, `lengths` and `quality` comes before
+any guess.
 """
 
 from .options import FileError, ReadOptions

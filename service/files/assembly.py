@@ -1,9 +1,11 @@
 """A series from its rows, once they are placed in time."""
 
 import numpy as np
+import pandas as pd
 
 from ..measures import Grid, Method, to_steps
-from ..times import format_stamp
+from ..times import format_duration, format_stamp
+from . import lengths
 from .options import FileError
 from .placing import Placement
 from .rows import Rows
@@ -18,6 +20,38 @@ class Assembly:
         rows, instants = self._in_order(name, placement)
         loads, features, rivals = self._columns(name, rows)
         return Series(placement.step, instants.astype(np.int64), loads, features, rows, rivals)
+
+    def regridded(self, name: str, placement: Placement, zone: str) -> tuple[Series, str]:
+        """From rows that state lengths other than the step; and a note that says how."""
+        rows, starts = self._in_order(name, placement)
+        own, step = self._layout.timing.lengths[rows], placement.step
+        own = np.where(own > 0, own, np.median(own[own > 0]))
+        shown = " and ".join(format_duration(int(one)) for one in np.unique(own))
+        if not ((unit := self._rows.units[name]) and (unit.is_energy or unit.is_power)):
+            raise FileError(
+                f"Rows of {shown} must make steps of {format_duration(step)}, and the file states "
+                "no unit. Give --measure energy to add them up, or --average for a power."
+            )
+        steps = Grid.local(step, zone, starts[0])
+        if (own == step).any():
+            steps = steps._replace(phase=int(starts[own == step][0] % step))
+        loads, features, rivals = self._columns(name, rows)
+        times, loads = lengths.regridded(starts, own, loads, steps, unit.is_energy)
+
+        def alike(values: Floats, summed: bool) -> Floats:
+            known = pd.Series(*lengths.regridded(starts, own, values, steps, summed)[::-1])
+            return known.reindex(times).to_numpy(float)
+
+        series = Series(
+            step,
+            times.astype(np.int64),
+            loads,
+            {key: alike(values, False) for key, values in features.items()},
+            rows[np.searchsorted(starts, times + step) - 1],
+            {key: alike(values, unit.is_energy) for key, values in rivals.items()},
+        )
+        how = "keeping their sum" if unit.is_energy else "by their mean"
+        return series, f"Rows of {shown} make steps of {format_duration(step)}, {how}."
 
     def measured(self, name: str, placement: Placement, method: Method) -> Measured:
         rows, instants = self._in_order(name, placement)

@@ -19,6 +19,8 @@ _TIME = r"\w*(time|date|stamp|epoch|datum|fecha)\w*|ts|ds|t|unix"
 _DATE_PARTS = ("year|yyyy|yr|jahr", "month|mm|mo|monat", "day|dd|dy|tag")
 _BOOKKEEPING = r"\w*(revis|updat|chang|modif|creat|publish)\w*"
 _NUMBERED = r"(?i:h|he|hour|p|sp|tp|period)? ?([0-9]{1,4})(?:[.,]0+|[ABX*])?"
+_RUN_TOGETHER = r"\d{2,4}(19|20)\d\d\b"
+_EXAMPLE = "2025-03-07 10:00"
 
 
 class Candidates:
@@ -36,10 +38,7 @@ class Candidates:
         self.all = [*self._stamps, *self._dates, *self._clocks, *self.periods]
         self.all += self._parts + self._minutes
         if name := next((name for name in self._chosen if name not in self.all), None):
-            raise FileError(
-                f"Column {name!r} holds {cells[name].iloc[0][:80]!r}, which is no date or time. "
-                "Give --time-column a column of stamps such as 2025-03-07 10:00."
-            )
+            raise self._not_dates(name)
 
     def choose(self) -> tuple[list[str], "pd.Series[str]", "pd.Series[str]", bool]:
         """The columns used, the dates, the clock times, and whether these open a from-to pair."""
@@ -52,13 +51,33 @@ class Candidates:
             used = [*(self._parts if day in self._parts else [day]), *used]
             return used, _split(self._texts[day])[0], clocks, is_start
         if not (self._stamps or self._dates):
-            raise FileError(
-                f"No column holds dates. Give --time-column one of {listed(self._texts)}, with "
-                "stamps such as 2025-03-07 10:00."
-            )
+            raise self._no_dates()
         name, is_start = self._best(self._stamps or self._dates)
-        dates, clocks = _split(self._texts[name])
-        return [name], dates, clocks.replace("", "00:00"), is_start
+        return [name], *_split(self._texts[name]), is_start
+
+    def _no_dates(self) -> FileError:
+        """Advise --time-column only for a column that it would make sense of."""
+        numeric = [name for name, kind in self._kinds.items() if kind is Kind.NUMBER]
+        likely = [name for name in self._texts if named(_TIME, name)]
+        likely += [name for name, cells in self._texts.items() if ":" in cells.iloc[0]]
+        if likely and likely[0] not in self._clocks:
+            return self._not_dates(likely[0])
+        if stamped := [n for n in numeric if stamps.spell_numeric(self._texts[n]) is not None]:
+            return FileError(
+                "No column holds dates. If one counts Unix time or a spreadsheet's days, give "
+                f"--time-column one of: {listed(stamped)}."
+            )
+        return FileError(f"No column holds dates. Add one, with stamps such as {_EXAMPLE}.")
+
+    def _not_dates(self, name: str) -> FileError:
+        cell = next(filter(None, self._texts[name]), "")[:80]
+        why = (
+            "whose date has no separators and does not start with the year, so its day and month "
+            "cannot be told apart"
+            if re.match(_RUN_TOGETHER, cell)
+            else "which is no date or time"
+        )
+        return FileError(f"Column {name!r} holds {cell!r}, {why}. Write stamps as {_EXAMPLE}.")
 
     def _time_of_day(self, names: list[str]) -> tuple[list[str], "pd.Series[str]", bool]:
         """One column, or an hour with its minute, or an hour with the number of a part of it."""

@@ -1,8 +1,5 @@
 """From a local clock to UTC, through the hour that it skips and the hour that it repeats."""
 
-from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo, available_timezones
-
 import numpy as np
 import pandas as pd
 
@@ -43,6 +40,11 @@ def to_utc(wall: Floats, zone: str) -> tuple[Floats, Mask]:
             second = _second_pass(wall, rows) if in_order else None
             instants[rows] = np.nan if second is None else np.where(second, late[rows], early[rows])
     return instants, np.isnan(early)
+
+
+def from_utc(instants: Floats, zone: str) -> Floats:
+    shown = pd.to_datetime(instants, unit="s", utc=True).tz_convert(zone).tz_localize(None)
+    return shown.to_numpy("datetime64[s]").astype(np.float64)
 
 
 def over_skipped_hour(wall: Floats, zone: str) -> Floats:
@@ -98,21 +100,3 @@ def periods_to_utc(days: Floats, periods: Floats, length: int, zone: str) -> tup
 def _day_start(days: Floats, zone: str) -> Floats:
     """In a few zones the skipped hour is the day's first."""
     return np.fmin(both_instants(days, zone)[0], both_instants(days + HOUR, zone)[0])
-
-
-def is_real(wall: Floats, offsets: Floats) -> bool:
-    """Whether some zone's clock makes the first change of offset that the stamps show, if any."""
-    stated = np.isfinite(wall + offsets)
-    instants, offsets = (wall - offsets)[stated], offsets[stated]
-    order = np.argsort(instants)
-    changes = np.flatnonzero(np.diff(offsets[order]))
-    if not len(changes):
-        return True
-    around = order[changes[0] : changes[0] + 2]
-    return any(
-        all(
-            datetime.fromtimestamp(instants[row], zone).utcoffset() == timedelta(0, offsets[row])
-            for row in around
-        )
-        for zone in map(ZoneInfo, available_timezones())
-    )

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 import pandas as pd
 
-from .numbers import is_missing, is_number
+from .numbers import is_flag, is_missing, is_number
 from .options import FileError
 from .stamps import has_date, parse_clock, parse_offset, spaced_range, split_stamp
 
@@ -22,6 +22,7 @@ class Kind(Enum):
     CLOCK = auto()
     ZONE = auto()
     NUMBER = auto()
+    FLAG = auto()
     TEXT = auto()
     EMPTY = auto()
 
@@ -34,6 +35,8 @@ def kind_of(column: "pd.Series[str]") -> Kind:
     kinds = Counter(_kind_of_cell(cell) for cell in sample if not is_missing(cell))
     if kinds[Kind.STAMP]:  # midnight is often written as the bare date
         kinds[Kind.STAMP] += kinds.pop(Kind.DATE, 0)
+    if kinds[Kind.TEXT] and kinds[Kind.FLAG] == 1:  # among other words, NO may be Norway
+        kinds[Kind.TEXT] += kinds.pop(Kind.FLAG)
     if kinds.total() > kinds[Kind.TEXT]:  # a few words may be units above, or totals below
         kinds[Kind.TEXT] -= 3
     return max(Kind, key=kinds.__getitem__) if any(kinds.values()) else Kind.EMPTY
@@ -42,6 +45,8 @@ def kind_of(column: "pd.Series[str]") -> Kind:
 def _kind_of_cell(cell: str) -> Kind:
     if is_number(cell):
         return Kind.NUMBER
+    if is_flag(cell):
+        return Kind.FLAG
     if has_date(cell):
         return Kind.DATE if _MIDNIGHT.fullmatch(split_stamp(cell)[1]) else Kind.STAMP
     if parse_clock(spaced_range(cell)).seconds >= 0:

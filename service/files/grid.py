@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from ..times import format_duration
+from ..times import DAY, HOUR, format_duration
 from .options import STEPS, FileError
 from .table import Floats, Ints, Mask
 
+FEW_ROWS = 24  # too few to show their step
+_LONGEST_MONTH = 31 * DAY + HOUR
 _QUARTER = 900  # every zone is a whole number of these from UTC
 
 
@@ -19,20 +21,38 @@ def usual_spacing(times: Floats) -> int | None:
     return int(sizes[counts.argmax()])
 
 
+def refuse_if_coarse(wall: Floats, step: int | None, dates_only: bool) -> None:
+    """Rows for a day or a month each are never those of a step; nor are many at a wider spacing."""
+    gaps, spacing = np.diff(np.unique(wall.round())), usual_spacing(wall)
+    whole_days = (gaps > DAY / 2) & (abs(gaps - (gaps / DAY).round() * DAY) <= HOUR)
+    daily = whole_days.all() and len(gaps) > (0 if wall[0] % DAY == 0 else 1)
+    if dates_only or (daily and gaps.min() <= _LONGEST_MONTH):
+        raise _too_coarse(spacing or DAY, HOUR)
+    steady = spacing and len(gaps) >= FEW_ROWS - 1 and (abs(gaps - spacing) < 60).mean() > 0.5
+    if step and spacing and steady and spacing > step:
+        raise _too_coarse(spacing, step)
+
+
+def _too_coarse(spacing: int, step: int) -> FileError:
+    need = "forecasts need one an hour or more" if spacing > HOUR else "the series' are closer"
+    return FileError(
+        f"Readings are mostly {format_duration(spacing)} apart, and {need}. Export finer data, "
+        f"give --time-column DATE,TIME if the time stands apart, or --step {format_duration(step)} "
+        "if these are gaps."
+    )
+
+
 def infer_step(spacing: int | None, count: int) -> int:
     if spacing in STEPS:
         return spacing
-    if spacing is None or (count < 24 and spacing % STEPS[-1] == 0):
+    if spacing is None or (count < FEW_ROWS and spacing % STEPS[-1] == 0):
         return STEPS[-1]
-    apart = f"Readings are mostly {format_duration(spacing)} apart"
     if spacing > STEPS[-1]:
-        raise FileError(
-            f"{apart}, and forecasts need one an hour or more. Export finer data, give "
-            "--time-column DATE,TIME if the time stands apart, or --step 1h if these are gaps."
-        )
+        raise _too_coarse(spacing, HOUR)
     coarser = next(step for step in STEPS if step >= spacing)
     raise FileError(
-        f"{apart}, which is none of the steps {', '.join(map(format_duration, STEPS))}. "
+        f"Readings are mostly {format_duration(spacing)} apart, which is none of the steps "
+        f"{', '.join(map(format_duration, STEPS))}. "
         f"Average them to one: --step {format_duration(coarser)} --average. For amounts to add "
         "up, or a register, give --measure energy or register in place of --average."
     )

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from . import quality, units
 from .columns import Kind, find_column, find_columns, listed, named, slug
 from .options import MAX_FEATURES, FileError, ReadOptions
 from .sheet import Sheet
+from .table import Mask
 from .timing import Timing, find_timing
 
 _LOAD = re.compile(
@@ -21,11 +23,15 @@ _IDENTIFIER = r"\w*id|number|no|nr|index|row|code|mp[ar]n|nmi|customer|meter|ser
 _IDENTIFIER += "|serial|ean|pod|prm|cups"
 _METER_NUMBER = r"0\d{4,}|\d{9,}|\d[.,]\d+[eE]\+?1\d"  # the last is as a spreadsheet saves it
 _SERIES = r"(series|meter|unique|item|site)(_?id)?"
+_EXPORTED = re.compile(r"features\.(\w[\w .-]{0,99})")  # as /history writes it
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Several `loads` are a series each, unless `summed`. `features` maps a name to its column."""
+    """Several `loads` are a series each, unless `summed`. `features` maps a name to its column.
+
+    For each column of qualities, `marks` has the rows that it rules out, and in which columns.
+    """
 
     sheet: Sheet
     timing: Timing
@@ -34,31 +40,44 @@ class Layout:
     summed: bool
     features: dict[str, str]
     rivals: list[str]
+    unit_column: str | None
+    marks: dict[str, tuple[Mask, list[str]]]
 
 
-def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None = None) -> Layout:
+def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather: bool) -> Layout:
+    """In a file of `weather`, each column that could be a feature takes the place of a load."""
     if sheet.cells.empty:
         raise FileError("The file has no rows. Export it again.")
     kinds = sheet.kinds
-    timing = find_timing(sheet.cells, kinds, options)
+    timing = find_timing(sheet, options, own_zone=not weather)
     rest = {n: kind for n, kind in kinds.items() if n not in timing.columns + timing.unused}
     meters = _meter_numbers(sheet.cells, [n for n, kind in rest.items() if kind is Kind.NUMBER])
     rest |= dict.fromkeys(meters, Kind.TEXT)
     rivals = find_columns(compare, rest, "--compare") if compare else []
-    rest = {name: kind for name, kind in rest.items() if name not in rivals}
+    words = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.EMPTY)]
+    marked = quality.find_marks(sheet.cells, words)
+    spoken_for = {*rivals, *marked} - {options.series_column}
+    rest = {name: kind for name, kind in rest.items() if name not in spoken_for}
     series_columns = _series_columns(sheet.cells, rest, timing, options)
     numeric = [n for n, kind in rest.items() if kind is Kind.NUMBER and n not in series_columns]
+    flags = [n for n, kind in rest.items() if kind is Kind.FLAG and n not in series_columns]
+    if weather and series_columns:
+        raise FileError(
+            f"It holds several places or series, in {listed(series_columns)}. Keep one."
+        )
 
     if options.series in numeric and not (series_columns or options.load_column):
         options = options.model_copy(update={"load_column": options.series, "wide": True})
     if options.features is None:
-        features = [] if options.wide else [n for n in numeric if not _is_identifier(n)]
+        features = [] if options.wide else [n for n in numeric + flags if not _is_identifier(n)]
     elif options.features.lower() in ("", "none"):
         features = []
     else:
         features = find_columns(options.features, rest, "--features")
     if options.load_column:
         loads = [_of_numbers(name, numeric) for name in _named_loads(options.load_column, rest)]
+    elif weather and numeric + flags:
+        loads = numeric + flags
     elif options.wide and numeric:
         loads = [name for name in numeric if name not in features]
     else:
@@ -71,7 +90,11 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None = None) 
         kept = sorted(named_features, key=lambda name: "temp" not in name)[:MAX_FEATURES]
         named_features = {name: named_features[name] for name in sorted(kept)}
         sheet.notes.append(f"Only {MAX_FEATURES} features are kept; choose them with --features.")
-    return Layout(sheet, timing, series_columns, loads, summed, named_features, rivals)
+    measured = [name for name in numeric + rivals if not _is_identifier(name)]
+    marks = {n: (rows, quality.subjects(n, measured) or loads) for n, rows in marked.items()}
+    own_unit = options.wide or units.in_header(loads[0])
+    unit = None if own_unit else units.find_column(sheet.cells.loc[timing.dates != "", words])
+    return Layout(sheet, timing, series_columns, loads, summed, named_features, rivals, unit, marks)
 
 
 def _named_loads(wanted: str, names: Iterable[str]) -> list[str]:
@@ -132,7 +155,8 @@ def _load_column(names: list[str], numeric: list[str]) -> str:
 
 
 def feature_name(column: str) -> str:
-    return slug(column)[:56].strip("_") or "feature"
+    own = _EXPORTED.fullmatch(column)
+    return own[1] if own else slug(column)[:56].strip("_") or "feature"
 
 
 def _feature_names(columns: list[str], loads: list[str]) -> dict[str, str]:
@@ -140,8 +164,7 @@ def _feature_names(columns: list[str], loads: list[str]) -> dict[str, str]:
     features: dict[str, str] = {}
     for column in columns:
         if column not in loads:
-            own = re.fullmatch(r"features\.(\w[\w .-]{0,99})", column)  # as /history writes it
-            name = own[1] if own else feature_name(column)
+            name, own = feature_name(column), _EXPORTED.fullmatch(column)
             while name in features or (not own and name in ("timestamp", "load", "series")):
                 name += "_2"
             features[name] = column
@@ -154,7 +177,7 @@ def _series_columns(
     """The column so named or, where stamps repeat, the one that tells the repeats apart."""
     if options.series_column:
         return find_columns(options.series_column, rest, "--series-column")
-    names = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.ZONE)]
+    names = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.ZONE, Kind.FLAG)]
     names += [name for name, kind in rest.items() if kind is Kind.NUMBER and _is_identifier(name)]
     dated = cells[timing.dates != ""]
     for name in names:

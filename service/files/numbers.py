@@ -14,6 +14,9 @@ _MISSING = re.compile(
     "|unavailable|unknown",
     re.IGNORECASE,
 )
+# As programs and spreadsheets spell them.
+TRUE = ("true", "yes", "wahr", "vrai", "waar", "verdadero", "vero")
+FALSE = ("false", "no", "falsch", "faux", "onwaar", "falso")
 _GROUPING = "[ '\u2019\u00a0\u202f\u2009]"
 _SENTINELS = (-999.0, -999.9, -9999.0, -9999.9, -99999.0, -999999.0)
 
@@ -34,6 +37,15 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
+
+
+def is_flag(cell: str) -> bool:
+    return cell.lower() in TRUE + FALSE
+
+
+def flags_as_numbers(column: "pd.Series[str]") -> "pd.Series[str]":
+    lower = column.str.lower()
+    return column.mask(lower.isin(TRUE), "1").mask(lower.isin(FALSE), "0")
 
 
 def find_missing(column: "pd.Series[str]") -> Mask:

@@ -1,24 +1,24 @@
 """Reading a file: first what each row says, then when it happened."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from ..measures import Measure, Method
-from ..times import DAY
-from . import clock, doubts, forms, grid
+from . import copies, doubts, forms, grid, zones
 from .assembly import Assembly
 from .columns import listed
 from .layout import find_layout
 from .options import STEPS, DateOrder, FileError, ReadOptions
 from .placing import Placement, place
 from .rows import Rows
-from .table import Floats, Table
+from .table import Floats, Measured, Series, Table
 from .upload import Upload
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_FEW_ROWS = 24
 _METHODS = {
     "average": "Readings are averaged over each step, by time.",
     "sample": "Each row holds until the next. A step's load is the mean by time.",
@@ -32,15 +32,14 @@ def read(
     options: ReadOptions | None = None,
     keep_unloaded: bool = False,
     compare: str | None = None,
+    weather: bool = False,
 ) -> Table:
     """Read a file's series, or raise `FileError`. Stamps without an offset default to UTC.
 
     With `keep_unloaded`, a row that has features and no load is a reading whose load is NaN.
-    `compare` names columns that hold others' forecasts.
+    `compare` names columns that hold others' forecasts. `weather` is for `read_weather`.
     """
-    table = scan(
-        data, options or ReadOptions(), keep_unloaded=keep_unloaded, compare=compare
-    ).table()
+    table = scan(data, options or ReadOptions(), False, keep_unloaded, compare, weather).table()
     if not (table.series or table.rejected):
         raise FileError(
             "The rows complete no step. Give more, or a --step no shorter than their spacing."
@@ -57,12 +56,21 @@ def scan(
     text_only: bool = False,
     keep_unloaded: bool = False,
     compare: str | None = None,
+    weather: bool = False,
 ) -> "Source":
     """The first half of `read`, for a caller that knows each series' zone and step by its name."""
     sheet = forms.plain_table(Upload(data, options, text_only))
     implied = {name: value for name, value in sheet.implied.items() if not getattr(options, name)}
+    for name in ("stamps", "measure", "decimal"):
+        flag, stated = getattr(options, name), sheet.implied.get(name)
+        # Adding up or averaging a file's intervals is no contradiction.
+        if flag and stated and flag != stated and flag not in ("energy", "sample"):
+            sheet.notes.append(f"--{name} {flag} is followed, though the file says {stated}.")
     options = options.model_copy(update=implied)
-    return Source(Rows(find_layout(sheet, options, compare), options, keep_unloaded), options)
+    layout = find_layout(sheet, options, compare, weather)
+    if weather and layout.timing.side:
+        options = options.model_copy(update={"stamps": None})
+    return Source(Rows(layout, options, keep_unloaded), options, weather)
 
 
 class Known(NamedTuple):
@@ -80,8 +88,8 @@ class Known(NamedTuple):
 class Source:
     """A file whose columns and series are known, and whose stamps await their zone."""
 
-    def __init__(self, rows: Rows, options: ReadOptions) -> None:
-        self._rows, self._options = rows, options
+    def __init__(self, rows: Rows, options: ReadOptions, weather: bool) -> None:
+        self._rows, self._options, self._weather = rows, options, weather
         self._layout, self._timing = rows.layout, rows.layout.timing
 
     @property
@@ -97,84 +105,98 @@ class Source:
         """Options come before what is `known`."""
         given = {name: (known or {}).get(name, Known()) for name in self.names}
         for name, own in given.items():
-            if not (self._options.measure or own.measure):
+            if not (self._options.measure or own.measure or self._stated(name) == "register"):
                 self._check_measure(name)
         readings = {order: self._place(days, given) for order, days in self._rows.days.items()}
         placements, date_note = self._settle_dates(readings)
         assembly = Assembly(self._rows, self._options.keep_last)
-        series, measured, rejected = {}, {}, list(self._rows.rejected)
-        for name, placement in placements.items():
+        series, measured, rejected, methods = {}, {}, list(self._rows.rejected), []
+        for name in self.names:
+            placement, zone = placements[name], self._zone(name, given[name]) or "UTC"
             for reason, rows in placement.refused.items():
                 rejected += self._rows.rejections(rows, self._timing.columns, reason)
-            if len(placement.rows) and (method := self._method(given[name])):
+            if not len(placement.rows):
+                continue
+            if method := self._method(name, given[name]):
                 measured[name] = assembly.measured(name, placement, method)
-                zone = self._zone(name, given[name]) or "UTC"
-                if len((filled := assembly.filled(name, measured[name], zone)).times):
-                    series[name] = filled
-            elif len(placement.rows):
-                series[name] = assembly.on_grid(name, placement)
-        if not (series or rejected or measured):
+                one, how = assembly.filled(name, measured[name], zone), _METHODS[method]
+            elif placement.uneven:
+                one, how = assembly.regridded(name, placement, zone)
+            else:
+                one, how = assembly.on_grid(name, placement), ""
+            methods.append("" if self._weather else how)
+            if len(one.times):
+                series[name] = replace(one, zone=self._shown_zone(name, placement))
+        if not (series or rejected or methods):
             raise FileError(
                 f"Every load is missing in {listed(self._layout.loads)}. Check --load-column."
             )
+        again = _drop_copies([*series.values(), *measured.values()])
         duplicates = sum(placement.repeats for placement in placements.values())
         notes = [
             *self._layout.sheet.notes,
-            *self._roles(),
+            *self._roles(again),
             *self._rows.notes,
             date_note,
             *(placement.note for placement in placements.values()),
-            "" if known else self._zone_note(),
-            *(_METHODS[one.method] for one in measured.values()),
+            self._timing.zone_note or ("" if known else self._zone_note()),
+            *methods,
         ]
         if duplicates:
             notes.append(f"Rows that repeat an instant, and count once: {duplicates:,}.")
-        series = {name: series[name] for name in self.names if name in series}
         notes = list(dict.fromkeys(filter(None, notes)))
         local = self._timing.zones is not None or bool(np.nan_to_num(self._timing.offsets).any())
-        return Table(series, sorted(rejected), duplicates, notes, measured, local)
+        ends = any(placement.ends for placement in placements.values())
+        return Table(series, sorted(rejected), duplicates, notes, measured, local, ends)
 
-    def _method(self, known: Known) -> Method | None:
-        measure = self._options.measure or known.measure or "interval"
-        if measure == "interval":
-            return "average" if self._options.average else None
-        return measure
+    def _method(self, name: str, known: Known) -> Method | None:
+        measure = self._options.measure or known.measure
+        if self._options.average and measure in (None, "interval"):
+            return "average"
+        measure = measure or self._stated(name)
+        return None if measure == "interval" else measure
+
+    def _stated(self, name: str) -> Measure:
+        measures, rows = self._layout.sheet.measures, self._rows.series[name][1]
+        return measures[rows[0]] if measures and len(rows) else "interval"
+
+    def _named_zone(self, name: str) -> str | None:
+        stated, rows = self._timing.zones, self._rows.series[name][1]
+        return (stated.iloc[rows[0]] or None) if stated is not None and len(rows) else None
 
     def _zone(self, name: str, known: Known) -> str | None:
-        stated, rows = self._timing.zones, self._rows.series[name][1]
-        zone = stated.iloc[rows[0]] if stated is not None and len(rows) else None
-        return zone or self._options.timezone or known.zone
+        return self._named_zone(name) or self._options.timezone or known.zone
+
+    def _shown_zone(self, name: str, placement: Placement) -> str | None:
+        offsets = self._timing.offsets[placement.rows]
+        stamped = self._rows.times[placement.rows]
+        return self._named_zone(name) or zones.making(zones.changes(stamped, offsets))
 
     def _check_measure(self, name: str) -> None:
         column, rows = self._rows.series[name]
-        days = min(
-            self._rows.days.values(), key=lambda days: np.ptp(days[rows]) if len(rows) else 0
-        )
-        seconds = self._timing.values[rows]
-        if self._timing.numbered and len(rows):
-            seconds = seconds * DAY / (self._timing.span[1] + 1)
-        times = days[rows] + seconds - np.nan_to_num(self._timing.offsets[rows])
-        order = np.argsort(times, kind="stable")
-        times, values = times[order], self._rows.numbers[column][rows[order]]
-        times, values = times[np.isfinite(values)], values[np.isfinite(values)]
+        rows = rows[np.isfinite(self._rows.numbers[column][rows])]
+        rows = rows[np.argsort(self._rows.times[rows], kind="stable")]
+        times, values = self._rows.times[rows], self._rows.numbers[column][rows]
         doubts.refuse_if_register(column, times, values)
-        doubts.refuse_if_energy_changes_spacing(column, times, values)
+        if self._stated(name) == "interval" and np.isnan(self._timing.lengths[rows]).all():
+            doubts.refuse_if_energy_changes_spacing(column, times, values)
 
     def _place(self, days: Floats, given: Mapping[str, Known]) -> dict[str, Placement]:
         """A series too short to show its step takes that of the longest."""
-        options, placements, usual = self._options, {}, None
+        options, timing, placements, usual = self._options, self._timing, {}, None
         for name, (_, rows) in sorted(self._rows.series.items(), key=lambda s: -len(s[1][1])):
-            known, method = given[name], self._method(given[name])
+            known, method = given[name], self._method(name, given[name])
             if method == "sample":  # a row without a number ends the one before it
                 rows = np.sort(np.r_[rows, self._rows.blanks[name]])
-            step = options.step or known.step or (usual if len(rows) < _FEW_ROWS else None)
+            few, stated = len(rows) < grid.FEW_ROWS, (timing.lengths[rows] > 0).any()
+            step = options.step or known.step or (usual if few and not stated else None)
             if known.new and not (options.step or options.average):
-                spacing = grid.usual_spacing(days[rows] + self._timing.values[rows])
-                coarser = len(rows) < _FEW_ROWS and step and spacing and spacing % step == 0
-                shown = self._timing.several_days if self._timing.numbered else spacing in STEPS
-                step = None if shown and not coarser else step
+                spacing = grid.usual_spacing(days[rows] + timing.values[rows])
+                coarser = few and step and spacing and spacing % step == 0
+                shown = timing.several_days if timing.numbered else spacing in STEPS
+                step = None if stated or (shown and not coarser) else step
             zone = self._zone(name, known)
-            placements[name] = place(self._timing, days, rows, zone, step, options, method)
+            placements[name] = place(timing, days, rows, zone, step, options, method)
             usual = usual or placements[name].step
         return placements
 
@@ -189,7 +211,7 @@ class Source:
             return placements, f"Dates are {_ORDERS[order]}." if numeric else ""
         flaws = {
             order: sum(placement.flaws for placement in placements.values())
-            + (not clock.is_real(self._rows.days[order] + timing.values, timing.offsets))
+            + self._has_unreal_changes(self._rows.days[order])
             for order, placements in readings.items()
         }
         best, second, *_ = sorted(flaws, key=flaws.__getitem__)
@@ -201,12 +223,18 @@ class Source:
             f"the other rows do not say. Give --date-order {' or '.join(flaws)}."
         )
 
-    def _roles(self) -> list[str]:
+    def _has_unreal_changes(self, days: Floats) -> bool:
+        offsets = self._timing.offsets
+        changes = zones.changes(days + self._timing.values - offsets, offsets)
+        return bool(changes) and zones.making(changes) is None
+
+    def _roles(self, again: list[str]) -> list[str]:
         roles = {
             "Time": self._timing.columns,
             "Series": self._layout.series_columns,
-            "Load": self._layout.loads,
-            "Features": list(self._layout.features),
+            "Weather" if self._weather else "Load": self._layout.loads,
+            "Features": [name for name in self._layout.features if name not in again],
+            "Left out, as the load again": [self._layout.features[name] for name in again],
             "Compared": self._layout.rivals,
         }
         return [f"{role}: {listed(columns)}." for role, columns in roles.items() if columns]
@@ -217,3 +245,12 @@ class Source:
             return ""
         zone = self._options.timezone or "UTC; give --timezone if they are local time"
         return f"Stamps without an offset are read in {zone}."
+
+
+def _drop_copies(all_series: list[Series | Measured]) -> list[str]:
+    """What is the load again in one series is known ahead in none."""
+    names = all_series[0].features if all_series else {}
+    again = [n for n in names if any(copies.is_copy(s.features[n], s.loads) for s in all_series)]
+    for series, name in product(all_series, again):
+        del series.features[name]
+    return again

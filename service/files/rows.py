@@ -1,14 +1,16 @@
 """What each row says: its date, its series and its numbers, or why it says nothing."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from .columns import listed
+from . import units
+from .columns import Kind, listed
 from .layout import Layout
-from .numbers import find_missing, find_sentinels, parse_numbers
+from .numbers import find_missing, find_sentinels, flags_as_numbers, parse_numbers
 from .options import MAX_LOAD, FileError, ReadOptions
 from .stamps import parse_dates
 from .table import Floats, Ints, Mask, Rejection
@@ -26,7 +28,7 @@ class Rows:
 
     With `keep_unloaded`, a feature will do in place of the load. `blanks` are a series' rows whose
     load is marked as missing. `days` has each row's midnight, under every order in which the dates
-    can be read.
+    can be read, and `times` put the rows in order. `units` has each series' unit, if it is stated.
     """
 
     def __init__(self, layout: Layout, options: ReadOptions, keep_unloaded: bool) -> None:
@@ -34,8 +36,10 @@ class Rows:
         self.notes: list[str] = []
         self.rejected: list[Rejection] = []
         self.days = parse_dates(layout.timing.dates, options.date_order)
+        self.times = layout.timing.roughly(self.days)
         timed = np.isfinite(layout.timing.values + sum(self.days.values()))
         self.numbers, unreadable = self._parse_numbers(options, timed)
+        self._drop_marked(unreadable, timed)
         usable = np.flatnonzero(timed & ~layout.sheet.overfull)
         loads = layout.loads
         if layout.summed:
@@ -56,6 +60,7 @@ class Rows:
             self.rejected += self.rejections(rows[bad], quoted, _BAD_LOAD)
             self.blanks[name] = rows[absent & ~bad]
             empty += self.blanks[name].tolist()
+        self.units = self._unify_units()
         if empty:
             line = layout.sheet.lines[min(empty)]
             self.notes.append(f"Loads marked as missing: {len(empty):,}, the first on line {line}.")
@@ -82,6 +87,9 @@ class Rows:
         layout, sheet = self.layout, self.layout.sheet
         names = [*layout.loads, *layout.features.values(), *layout.rivals]
         columns = {name: sheet.cells[name].str.normalize("NFKC") for name in names}
+        for name in names:
+            if name not in layout.loads or sheet.kinds[name] is Kind.FLAG:
+                columns[name] = flags_as_numbers(columns[name])
         month_first = list(self.days) == ["mdy"]
         numbers, notes = parse_numbers(columns, options.decimal, sheet.plain_points, month_first)
         unreadable = {}
@@ -96,6 +104,44 @@ class Rows:
                 values[sentinels] = np.nan
         self.notes += notes
         return numbers, unreadable
+
+    def _drop_marked(self, unreadable: dict[str, Mask], timed: Mask) -> None:
+        sheet = self.layout.sheet
+        for name, (marked, subjects) in self.layout.marks.items():
+            columns = [column for column in subjects if column in self.numbers]
+            rows = np.flatnonzero(marked & timed)
+            for column in columns:
+                self.numbers[column][rows], unreadable[column][rows] = np.nan, False
+            if columns and len(rows):
+                self.notes.append(
+                    f"Values of {listed(columns)} left out, as {name!r} says "
+                    f"{listed(sheet.cells[name].take(rows).unique())}: {len(rows):,}."
+                )
+
+    def _unify_units(self) -> dict[str, units.Unit | None]:
+        """Put each series in its latest unit, and refuse the rows that cannot be."""
+        if (column := self.layout.unit_column) is None:
+            return {name: units.in_header(load) for name, (load, _) in self.series.items()}
+        found: dict[str, units.Unit | None] = dict.fromkeys(self.series)
+        names: dict[str, list[str]] = defaultdict(list)
+        for name, (load, rows) in self.series.items():
+            if not len(rows):
+                continue
+            values, stated = self.numbers[load][rows], self.layout.sheet.cells[column].take(rows)
+            self.numbers[load][rows], (*others, unit) = units.in_latest(
+                values, stated, self.times[rows]
+            )
+            foreign = np.isnan(self.numbers[load][rows]) & ~np.isnan(values)
+            reason = f"is no multiple of {unit.name}. Give --series-column {column!r} to keep both"
+            self.rejected += self.rejections(rows[foreign], [column], reason)
+            self.series[name], found[name] = (load, rows[~foreign]), unit
+            converted = " and ".join(other.name for other in others if other.base == unit.base)
+            shown = f"{unit.name}, converted from {converted} in part" if converted else unit.name
+            names[shown].append(name)
+        for shown, own in names.items():
+            if shown:
+                self.notes.append(f"Unit: {shown}{f', for {listed(own)}' * (len(found) > 1)}.")
+        return found
 
     def _add_up(self, unreadable: dict[str, Mask]) -> str:
         """Where the columns take turns, as tariffs do, an empty cell is a zero."""

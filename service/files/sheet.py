@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..measures import Measure
 from .columns import Kind, kind_of
 from .numbers import is_number
 from .options import FileError
@@ -31,7 +32,8 @@ class Sheet:
 
     `overfull` marks rows with more fields than the header. `plain_points` says that the format
     makes 1.234 a fraction, so that nothing has to settle it. `implied` are the options that the
-    file's form settles, unless the user gives them.
+    file's form settles, unless the user gives them. `measures` say what each row is, where no
+    option or series does. `preamble` has the rows above the header.
     """
 
     cells: pd.DataFrame
@@ -40,6 +42,8 @@ class Sheet:
     plain_points: bool
     notes: list[str] = field(default_factory=list)
     implied: dict[str, str] = field(default_factory=dict)
+    measures: Sequence[Measure] = ()
+    preamble: list[list[str]] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -78,7 +82,8 @@ def below_header(rows: list[Line], plain_points: bool, notes: list[str]) -> Shee
     width = len(names)
     if width * len(body) > 10 * sum(len(row) for _, row in body):
         raise FileError(f"Most rows have far fewer than the header's {width} fields. Mend them.")
-    return Sheet.of(names, body, notes, plain_points)
+    preamble = [_trimmed(row) for _, row in rows[: at or 0]]
+    return replace(Sheet.of(names, body, notes, plain_points), preamble=preamble)
 
 
 def _find_header(rows: Sequence[list[str]]) -> tuple[int | None, int]:
@@ -95,6 +100,8 @@ def _find_header(rows: Sequence[list[str]]) -> tuple[int | None, int]:
     data = [i for i, at in enumerate(date_at) if at == usual and numbers[i] >= needed]
     if not data:
         data = [i for i, at in enumerate(date_at) if at is not None]
+    if not data:  # the header will name the column whose stamps are not understood
+        data = [i for i, count in enumerate(numbers) if count and len(rows[i]) > 1]
     if not data:
         raise FileError(
             "No row holds both a time and a number, as in 2025-03-07 10:00,5712. One that does "

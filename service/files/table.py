@@ -19,7 +19,7 @@ class Series:
 
     `times` are the starts of intervals, in seconds since 1970. An absent feature is NaN. `rows`
     says which row of data, counting from 0, each reading came from. `rivals` are others'
-    forecasts of the load.
+    forecasts of the load. `zone` is the one that the file names, or whose clock changes it shows.
     """
 
     step: int
@@ -28,6 +28,7 @@ class Series:
     features: dict[str, Floats]
     rows: Ints
     rivals: dict[str, Floats] = field(default_factory=dict)
+    zone: str | None = None
 
     @property
     def missing(self) -> int:
@@ -66,3 +67,5 @@ class Table:
     measured: dict[str, Measured] = field(default_factory=dict)
     local: bool = False
     """Whether the stamps name a zone or an offset other than UTC's."""
+    ends: bool = False
+    """Whether they mark the ends of intervals."""

@@ -1,23 +1,22 @@
 """Each row's time as the file gives it: a date, a time of day, and perhaps an offset."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
-from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
 
-from . import stamps
-from .candidates import END, UTC, Candidates, period_number
+from ..times import DAY
+from . import lengths, stamps, zones
+from .candidates import END, Candidates, period_number
 from .columns import Kind, named
-from .options import ReadOptions
+from .options import DateOrder, ReadOptions
+from .sheet import Sheet
 from .table import Floats
 
 Side = Literal["start", "end"]
-
-_ZONE = r"\w*zone|tz|offset|dst"
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class Timing:
 
     `values` are seconds since midnight or, if `numbered`, the numbers of periods in the day.
     `side` is the end of the interval that the layout marks; if `fixed`, no flag changes it.
-    `zones` is a column of names such as Europe/Paris. `unused` are other columns that tell
-    time, and so are no features.
+    `zones` is a column of names such as Europe/Paris. `lengths` are those of the intervals, where
+    the file states them. `unused` are other columns that tell time, and so are no features.
     """
 
     columns: list[str]
@@ -37,7 +36,10 @@ class Timing:
     values: Floats
     offsets: Floats
     zones: "pd.Series[str] | None"
+    zone_note: str
+    lengths: Floats
     numbered: bool
+    dates_only: bool
     side: Side | None
     fixed: bool
 
@@ -52,44 +54,47 @@ class Timing:
     def several_days(self) -> bool:
         return self.dates[self.dates != ""].nunique() > 1
 
+    def roughly(self, days: Mapping[DateOrder, Floats]) -> Floats:
+        """Each row's time, to put rows in order before their zone and order of dates are known."""
+        closest = min(days.values(), key=lambda own: np.fmax.reduce(own) - np.fmin.reduce(own))
+        counts = self.numbered and np.isfinite(self.values).any()
+        seconds = self.values * DAY / (self.span[1] + 1) if counts else self.values
+        return closest + seconds - np.nan_to_num(self.offsets)
 
-def find_timing(cells: pd.DataFrame, kinds: dict[str, Kind], options: ReadOptions) -> Timing:
-    found = Candidates(cells, kinds, options.time_column)
+
+def find_timing(sheet: Sheet, options: ReadOptions, own_zone: bool = True) -> Timing:
+    """Unless it is the file's `own_zone`, that of the options gives way to any that it states."""
+    found = Candidates(sheet.cells, sheet.kinds, options.time_column)
     used, dates, clocks, is_start = found.choose()
-    name = used[-1]
+    name, dates_only = used[-1], len(used) == 1 and not clocks.ne("").any()
     counted = name in found.periods
 
     # Numbers of four digits are clock times: 0030, 0100, … 2400.
     numbered = counted and clocks.str.fullmatch("[0-9]{4}").mean() < 0.25
     if numbered:
         values = np.where(dates == "", np.nan, stamps.by_value(clocks, period_number))
-        offsets = np.full(len(cells), np.nan)
+        offsets = np.full(len(dates), np.nan)
     else:
+        clocks = clocks.replace("", "00:00") if len(used) == 1 else clocks
         clocks = clocks.str.zfill(4) if counted else clocks
         values, offsets = stamps.by_value(
             clocks, lambda c: stamps.parse_clock(c, options.timezone)
         ).T
-    stated, zones, zone_columns = _stated_zones(cells, kinds, used, options.timezone)
-    used, offsets = used + zone_columns, np.where(np.isnan(offsets), stated, offsets)
-
+    stated = zones.find(sheet, used, options.timezone, own_zone)
+    own_lengths, length_column = lengths.find(sheet.cells, sheet.columns_of(Kind.TEXT))
     fixed = is_start or any(map(stamps.is_range, clocks[:20]))
-    side: Side | None = "start" if fixed else "end" if named(END, name) else None
-    unused = [column for column in found.all if column not in used]
-    return Timing(used, name, unused, dates, values, offsets, zones, numbered, side, fixed)
-
-
-def _stated_zones(
-    cells: pd.DataFrame, kinds: dict[str, Kind], used: list[str], timezone: str | None
-) -> tuple[Floats | float, "pd.Series[str] | None", list[str]]:
-    """Offsets or zones that the time's header or a zone column gives, and that column."""
-    if any(named(UTC, name) for name in used):
-        return 0.0, None, []
-    for name in (name for name in kinds if named(_ZONE, name)):
-        if kinds[name] is Kind.ZONE:
-            offsets = stamps.by_value(cells[name], lambda cell: stamps.parse_offset(cell, timezone))
-            return offsets, None, [name]
-        if cells[name].str.contains("/").any() and cells[name].isin(available_timezones()).any():
-            return np.nan, cells[name].where(cells[name].isin(available_timezones()), ""), [name]
-    # Some publishers put the winter offset above local time, so --timezone comes first.
-    offset = re.search(r"(UTC|GMT) ?[-+][\d:]+", " ".join(used), re.IGNORECASE)
-    return stamps.parse_offset(offset[0]) if offset and not timezone else np.nan, None, []
+    return Timing(
+        columns=[*used, *stated.columns],
+        clock_column=name,
+        unused=[column for column in found.all if column not in used] + length_column,
+        dates=dates,
+        values=values,
+        offsets=np.where(np.isnan(offsets), stated.offsets, offsets),
+        zones=stated.zones,
+        zone_note=stated.note if np.isnan(offsets[(dates != "") & (values >= 0)]).any() else "",
+        lengths=own_lengths,
+        numbered=numbered,
+        dates_only=dates_only,
+        side="start" if fixed else "end" if named(END, name) else None,
+        fixed=fixed,
+    )

@@ -1,19 +1,56 @@
 """A file of features and no load, such as a weather forecast."""
 
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from ..times import HOUR
 from .layout import feature_name
-from .options import STEPS, ReadOptions
+from .options import FileError, ReadOptions
 from .reader import read
-from .table import Table
+from .table import Series, Table
 
-_CONVENTIONS = {"timezone", "date_order", "decimal", "encoding"}
+_CONVENTIONS = ("timezone", "date_order", "decimal", "encoding", "keep_last")
+_UNIT_AND_HEIGHT = re.compile(r"[ _]\d+ ?m\b|\s*[(\[].*", re.IGNORECASE)
 
 
-def read_weather(data: bytes, like: ReadOptions) -> Table:
-    """A series for each numeric column, at any spacing, named as the feature would be."""
-    conventions = like.model_dump(include=_CONVENTIONS)
-    options = ReadOptions(wide=True, measure="interval", **conventions).model_copy(
-        update={"step": STEPS[0]}
-    )
-    table = read(data, options)
-    series = {feature_name(column): one for column, one in table.series.items()}
+def read_weather(
+    data: bytes, like: ReadOptions, features: Collection[str] = (), ends: bool = False
+) -> Table:
+    """A series for each column of numbers or flags, at its rows' own times, however spaced.
+
+    It is named as the feature would be; or as the one of `features` that only its unit or its
+    height sets it apart from. Stamps are guessed to be `ends` only where the load's are: a forecast
+    from midnight also runs from 01:00 to 00:00.
+    """
+    conventions = like.model_dump(include=set(_CONVENTIONS))
+    options = ReadOptions(wide=True, measure="interval", average=True, **conventions)
+    options = options.model_copy(update={"step": HOUR, "stamps": None if ends else "start"})
+    try:
+        table = read(data, options, weather=True)
+    except FileError as error:
+        flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", str(error))}
+        if flags <= set(_CONVENTIONS):
+            raise
+        usable = ", ".join(f"--{name}".replace("_", "-") for name in _CONVENTIONS)
+        raise FileError(f"{error} (Only {usable} apply to this file; else mend it.)") from None
+    names = {column: feature_name(column) for column in table.measured}
+    for feature in sorted(set(features) - set(names.values())):
+        alike = [c for c in names if names[c] not in features and feature in _shortened(c)]
+        if len(alike) == 1:
+            names[alike[0]] = feature
+            table.notes.append(f"{alike[0]!r} is the feature {feature!r}.")
+    series = {
+        names[column]: Series(one.step, one.times.round().astype(np.int64), one.loads, {}, one.rows)
+        for column, one in table.measured.items()
+    }
     return Table(series, table.rejected, table.duplicates, table.notes)
+
+
+def _shortened(column: str) -> list[str]:
+    """`temperature_2m (°C)` as `temperature_2m` and `temperature`."""
+    return [
+        feature_name(re.split(r"[(\[]", column)[0]),
+        feature_name(_UNIT_AND_HEIGHT.sub("", column)),
+    ]

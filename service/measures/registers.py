@@ -2,7 +2,8 @@
 
 Rows that the register takes back are dropped first: a false zero, or a stray high value. Between
 the others it rises evenly. A span in which it falls, leaps or is silent is unknown, which covers a
-rollover and a swapped meter. Only a fall at local midnight is understood: as a daily reset.
+rollover and a swapped meter. Only a fall at local midnight is understood: as a daily reset. And a
+register that reports at each tick, such as a whole kWh, is silent only as the next has yet to come.
 """
 
 from datetime import datetime, time
@@ -22,6 +23,10 @@ _LEAP_WITNESSES = 3  # smaller rises, without which nothing shows what is usual
 _BRIEF_DIP = 3  # rows: at midnight, a longer one is a reset
 _SILENCE = 1.9  # steps: so a row may be late, but one that is missing leaves a gap
 _CLOCK_ERROR = 60
+_TICK_NEIGHBOURS = 24  # rises on either side, which show the size of a tick
+_TICK_ERROR = 0.05  # of a tick, as a register is sent a little after it has passed one
+_TICK_SHARE = 0.75  # of those rises: a few follow a start, a reset or a swap
+_MOST_TICKS = 3  # in the row that ends a silence, where the register is polled
 
 Mask = NDArray[np.bool_]
 
@@ -41,13 +46,37 @@ def rises(times: Floats, values: Floats, grid: Grid, final: bool) -> tuple[Float
         starts, ends, before, after = np.r_[first, starts], times, np.r_[0, before], values
 
     lengths, amounts = ends - starts, tidied(after - before, after)
-    longest = np.where(amounts == 0, LONGEST_HOLD, _SILENCE * grid.step)
+    waited = _waits_for_tick(amounts, lengths, lengths > _SILENCE * grid.step)
+    longest = np.where((amounts == 0) | waited, LONGEST_HOLD, _SILENCE * grid.step)
     sound = (amounts >= 0) & (lengths > 0) & (lengths <= longest)
     rates = np.divide(amounts, lengths, out=np.full(len(lengths), np.nan), where=sound)
     rates[_leaps(rates, np.minimum(lengths / grid.step, 1))] = np.nan
     steps, sums, known = grid.share_out(starts, ends, rates)
     loads = np.where(grid.within(steps, first, times[-1]) & (known >= ENOUGH), sums / known, np.nan)
     return steps, tidied(loads, loads)
+
+
+def _waits_for_tick(amounts: Floats, lengths: Floats, silent: Mask) -> Mask:
+    """The silent spans that rise by one tick: the rises around are whole numbers of theirs.
+
+    Near those, also the ones that rise by a few ticks. Elsewhere that is a sign of lost rows.
+    """
+    spans, waited = np.flatnonzero(silent & (amounts > 0)), np.zeros(len(amounts), bool)
+    others = spans[:, None] + np.r_[-_TICK_NEIGHBOURS:0, 1 : _TICK_NEIGHBOURS + 1]
+    inside, others = (others >= 0) & (others < len(amounts)), others.clip(0, len(amounts) - 1)
+    rising = inside & (amounts[others] > 0)
+    # Rises on a schedule, such as each day's, may be much alike without being ticks.
+    scheduled = abs(lengths[others] - lengths[spans, None]) <= _CLOCK_ERROR
+    for ticks in range(1, _MOST_TICKS + 1):
+        counts = ticks * amounts[others] / amounts[spans, None]
+        error = abs(counts - np.maximum(counts.round(), 1))
+        whole = (rising & (error <= np.where(scheduled, 1e-6, _TICK_ERROR))).sum(1)
+        fits = whole >= np.maximum(_TICK_SHARE * rising.sum(1), 1)
+        if ticks == 1:
+            waited[spans] = fits
+            habitual = (inside & waited[others]).any(1)
+        waited[spans] |= fits & habitual
+    return waited
 
 
 def _dips(times: Floats, values: Floats, grid: Grid) -> Mask:

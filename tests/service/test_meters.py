@@ -56,6 +56,29 @@ def test_a_daily_register_resets_at_local_midnight():
     np.testing.assert_allclose(steps.values[steps.starts >= START, 0], RISES)
 
 
+def ticking(rises):
+    """The times, in hours, at which a register that rises so passes each whole kWh."""
+    total = np.r_[0, np.cumsum(rises)]
+    return np.interp(np.arange(int(total[-1]) + 1), total, np.arange(len(total)))
+
+
+@pytest.mark.parametrize("polled", [False, True])
+def test_a_register_that_reports_each_whole_kwh_has_its_rise_spread(polled):
+    times = ticking(np.tile([0.2] * 7 + [2.1] + [0.6] * 16, 3))
+    times = np.ceil(times) if polled else times
+    last = np.diff(times, append=np.inf) > 0
+    times, register = times[last], 500.0 + np.flatnonzero(last)
+    loads = hourly("register", register, times)
+    assert loads.sum() == pytest.approx(np.interp(len(loads), times, register) - 500)
+
+
+def test_lost_rows_and_daily_rows_are_not_spread():
+    kept = np.delete(np.arange(61), [20, 40, 41, 42])
+    gaps = [19, 20, 39, 40, 41, 42]
+    np.testing.assert_allclose(hourly("register", REGISTER[kept], kept), changed(RISES, gaps, NAN))
+    assert np.isnan(hourly("register", np.cumsum(100 + RISES[:9]), 24 * np.arange(9))).all()
+
+
 def test_steps_by_hand():
     np.testing.assert_allclose(hourly("register", [0, 3, 9, 13], [0, 0.5, 1.5, 2.5]), [6, 5])
     np.testing.assert_allclose(hourly("sample", [9, 4, 8, 1], [0.5, 1, 1.75, 4]), [NAN, 5, 8, 8])
@@ -163,6 +186,26 @@ def test_a_new_series_takes_the_files_step_and_the_reply_has_the_notes(api, name
     reply = api.upload("time;load\n2024-01-01T00:00Z;1,5\n2024-01-01T00:05Z;2", series=name)
     assert api.get(f"/series/{name}")["step"] == "5min"
     assert "Numbers have a decimal comma." in reply["notes"]
+
+
+def test_daily_values_are_refused(api, name):
+    csv = "\n".join(["timestamp,load", *(f"{stamp(START + 24 * HOUR * n)},7" for n in range(30))])
+    reply = api.client.post(
+        f"/update?series={name}", content=csv, headers={"Content-Type": "text/csv"}
+    )
+    assert (reply.status_code, "1d apart" in reply.text) == (422, True)
+    assert api.client.get(f"/series/{name}").status_code == 404
+
+
+def test_true_and_false_in_json_are_one_and_zero(api, name):
+    first, second = observations(name, [5, 6])
+    api.update([first | {"features": {"open": True}}, second | {"features": {"open": False}}])
+    assert [row["features"]["open"] for row in api.history(name)] == [1, 0]
+
+
+def test_a_new_series_takes_the_zone_that_its_file_names(api, name):
+    api.upload("time,zone,load\n2024-01-01 09:00,Asia/Tokyo,5", series=name)
+    assert api.get(f"/series/{name}")["timezone"] == "Asia/Tokyo"
 
 
 def test_the_history_as_csv_can_be_posted_back(api, name):

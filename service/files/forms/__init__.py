@@ -10,7 +10,9 @@ from . import (
     day_rows,
     green_button,
     history,
+    home_assistant,
     nem12,
+    open_meteo,
     stacked,
     stamp_columns,
     tariff_rows,
@@ -18,7 +20,11 @@ from . import (
 )
 
 # Those that look at bytes come first, then those that look at rows, then at the table.
-_FORMS = (green_button, unread, nem12, stamp_columns, stacked, history, day_rows, tariff_rows)
+_FORMS = (
+    *(green_button, unread),
+    *(nem12, open_meteo, stamp_columns),
+    *(home_assistant, stacked, history, day_rows, tariff_rows),
+)
 
 
 def plain_table(upload: Upload) -> Sheet:

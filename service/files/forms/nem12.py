@@ -1,22 +1,27 @@
 """AEMO's NEM12: a 200 record opens a channel, a 300 holds a day of it, and a 400 qualifies that."""
 
+import re
 from typing import NamedTuple
 
+from .. import quality
 from ..numbers import is_number
 from ..options import FileError
 from ..sheet import Sheet
 from ..upload import Upload
 
 _MINUTES = ("1", "5", "10", "15", "30", "60")
-_NULL = "N"
+# Other flags are for readings and for what stands in for them, which is billed as if read.
+_QUALITIES = {"N": quality.MISSING, "E": quality.FORECAST}
 
 
 class _Day(NamedTuple):
     line: int
     meter: str
     channel: str
+    unit: str
     date: str
     loads: list[str]
+    qualities: list[str]
 
 
 def read(upload: Upload) -> Sheet | None:
@@ -24,24 +29,28 @@ def read(upload: Upload) -> Sheet | None:
         return None
     days = _days([(line, [cell.strip() for cell in row]) for line, row in upload.rows])
     several = len({day.meter for day in days}) > 1
-    rows = [
-        (
-            day.line,
-            (
-                f"{day.meter} {day.channel}" if several else day.channel,
-                day.date,
-                _clock(n, day),
-                load,
-            ),
-        )
-        for day in days
-        for n, load in enumerate(day.loads)
-    ]
+    clocks = {count: _clocks(count) for count in {len(day.loads) for day in days}}
+    rows = []
+    for day in days:
+        name = f"{day.meter} {day.channel}" if several else day.channel
+        fixed = name, day.unit, f"{1440 // len(day.loads)}min", day.date
+        own = zip(clocks[len(day.loads)], day.loads, day.qualities, strict=True)
+        rows += [(day.line, fixed + interval) for interval in own]
     notes = [
-        "NEM12, whose clock is UTC+10 all year. Each channel is a series: E is import, B export."
+        "NEM12, whose clock is UTC+10 all year. Each channel is a series: E is import, B export, "
+        "and Q and K are reactive."
     ]
-    sheet = Sheet.of(["channel", "date", "time", "load"], rows, notes)
-    return sheet.meaning(stamps="start", series_column="channel")
+    sheet = Sheet.of(["channel", "unit", "length", "date", "time", "load", "quality"], rows, notes)
+    # The form has no grouped digits, so a comma is the decimal mark of a spreadsheet that saved it.
+    marks = {
+        mark[-1] for day in days for mark in map(re.compile("[.,]").findall, day.loads) if mark
+    }
+    return sheet.meaning(
+        stamps="start",
+        measure="interval",
+        series_column="channel",
+        decimal="comma" if marks == {","} else None,
+    )
 
 
 def _opens_channel(row: list[str]) -> bool:
@@ -58,22 +67,27 @@ def _days(records: list[tuple[int, list[str]]]) -> list[_Day]:
             channel = row
         elif row[0] == "300":
             count = 1440 // int(channel[8]) if channel else len(row)
-            loads, quality = row[2 : 2 + count], "".join(row[2 + count : 3 + count])
-            if len(loads) < count or is_number(quality) or loads[-1][:1].isalpha():
+            loads, flag = row[2 : 2 + count], "".join(row[2 + count : 3 + count])
+            if len(loads) < count or is_number(flag) or loads[-1][:1].isalpha():
                 raise FileError(f"Line {line} of this NEM12 file does not hold one whole day.")
-            loads = [""] * count if quality.upper() == _NULL else loads
-            days.append(_Day(line, channel[1].upper(), channel[4].upper(), row[1], loads))
-        elif row[0] == "400" and days and "".join(row[3:4]).upper() == _NULL:
+            names = channel[1].upper(), channel[4].upper(), channel[7]
+            days.append(_Day(line, *names, _spelt(row[1]), loads, [_quality(flag)] * count))
+        elif row[0] == "400" and days and (marked := _quality("".join(row[3:4]))):
             if not (row[1].isdecimal() and row[2].isdecimal()):
                 raise FileError(f"Line {line} of this NEM12 file names no intervals.")
             for n in range(len(days[-1].loads))[max(int(row[1]) - 1, 0) : int(row[2])]:
-                days[-1].loads[n] = ""
-    return [day._replace(date=_spelt(day.date)) for day in days]
+                days[-1].qualities[n] = marked
+    return days
+
+
+def _quality(flag: str) -> str:
+    """A flag is a letter, and may be followed by the number of a method."""
+    return _QUALITIES.get(flag[:1].upper(), "")
 
 
 def _spelt(date: str) -> str:
     return f"{date[:4]}-{date[4:6]}-{date[6:]}" if date.isdecimal() else date
 
 
-def _clock(interval: int, day: _Day) -> str:
-    return "{:02}:{:02}+10:00".format(*divmod(interval * 1440 // len(day.loads), 60))
+def _clocks(count: int) -> list[str]:
+    return ["{:02}:{:02}+10:00".format(*divmod(n * 1440 // count, 60)) for n in range(count)]

@@ -1,5 +1,6 @@
 """A stamp or a day in each column's header, and a series or a time of day in each row."""
 
+from .. import units
 from ..sheet import Sheet
 from ..stamps import has_date, parse_clock, spaced_range
 from ..upload import Upload
@@ -19,13 +20,16 @@ def read(upload: Upload) -> Sheet | None:
     body = [(line, row) for line, row in upload.rows[at + 1 :] if len(row) > dated[0]]
     clocks = [parse_clock(spaced_range(row[0].strip())).seconds >= 0 for _, row in body]
     by_day = bool(labels) and sum(clocks) >= _HOURS_IN_A_DAY
+    # A row is named by its first label. Home Assistant's calculated rows have only a second.
+    names = [next(filter(str.strip, row[: len(labels)]), "") for _, row in body]
+    unit = [place for place, label in enumerate(labels) if place and units.is_header(label)][:1]
     rows = [
-        (line, (row[0] if labels else "", header[place], row[place]))
+        (line, (name, header[place], row[place], *(row[at] for at in unit)))
         for place in dated
-        for line, row in body
+        for name, (line, row) in zip(names, body, strict=True)
         if place < len(row)
     ]
-    names = ["hour", "date", "load"] if by_day else ["row", "time", "load"]
+    names = [*(["hour", "date"] if by_day else ["row", "time"]), "load", *["unit"] * len(unit)]
     note = f"A {'day' if by_day else 'stamp'} per column, from {header[dated[0]].strip()!r} on."
     sheet = Sheet.of(names, rows, [*upload.notes, note], upload.plain_points)
     return sheet.meaning(series_column=None if by_day or not labels else "row", features="none")

@@ -1,0 +1,44 @@
+"""Columns that are the load again: in another unit, or as its running sum.
+
+A copy u keeps its ratio to the load y from one row to the next, so u'y = uy' but for rounding. The
+forecaster makes the same test as readings come. Here it lets the reader say so, and needs no JAX.
+"""
+
+import numpy as np
+
+from .table import Floats
+
+_FEWEST_CHANGES = 12
+_MOST_ROWS = 2000  # more would tell no more
+_LEAST_SHARE = 0.6  # of the rows, which leaves room for resets, gaps and corrected loads
+_MOST_ROUNDING = 0.25  # of the load's change. A constant misses by a half.
+_PRECISION = 1e-6
+_PLACES = 10.0 ** -np.arange(7)
+
+
+def is_copy(values: Floats, loads: Floats) -> bool:
+    rows = np.flatnonzero(np.isfinite(values + loads))[-_MOST_ROWS:]
+    values, loads = values[rows], loads[rows]
+    if len(rows) <= _FEWEST_CHANGES or np.isin(values, (0, 1)).all():
+        return False
+    rises, own, of_loads = np.diff(values), _last_place(values), _last_place(loads)
+    return (
+        _proportional(values, loads, own, of_loads)
+        or _proportional(rises, loads[1:], 2 * own[1:], of_loads[1:])
+        or _proportional(rises, loads[:-1], 2 * own[1:], of_loads[1:])
+    )
+
+
+def _proportional(u: Floats, y: Floats, u_places: Floats, y_places: Floats) -> bool:
+    u_size, y_size, change = abs(u[1:]) + abs(u[:-1]), abs(y[1:]) + abs(y[:-1]), abs(np.diff(y))
+    allowed = (y_places[1:] * u_size + u_places[1:] * y_size) / 2 + _PRECISION * u_size * y_size
+    miss = abs(u[:-1] * y[1:] - u[1:] * y[:-1])
+    kept = (miss < np.minimum(allowed, _MOST_ROUNDING * change * u_size))[change > 0]
+    return len(kept) >= _FEWEST_CHANGES and bool(kept.mean() >= _LEAST_SHARE)
+
+
+def _last_place(values: Floats) -> Floats:
+    """The unit of each value's last decimal, such as 0.01 for 3.25."""
+    counts = values[:, None] / _PLACES
+    places: Floats = (_PLACES * (abs(counts - counts.round()) < 1e-4)).max(1)
+    return places

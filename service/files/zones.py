@@ -1,0 +1,107 @@
+"""The zone that a file states: in the time's header, in a column, or above the table."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+import pandas as pd
+
+from .candidates import UTC
+from .columns import Kind, listed, named
+from .numbers import parse_numbers
+from .sheet import Sheet
+from .stamps import by_value, parse_offset
+from .table import Floats
+
+_COLUMN = r"\w*zone|tz|offset|dst"
+_OFFSET_SECONDS = "offset_seconds"
+_LABEL = re.compile(r"\b(?:time[ _]?zone|tz|zeitzone|utc[ _]offset|times (?:are )?in)\b\W*?", re.I)
+_OFFSET = re.compile(r"(?:UTC|GMT) ?[-+][\d:]+|^[-+][\d:]+$", re.IGNORECASE)
+_NAME = re.compile(r"[A-Za-z]+/[\w/+-]+")
+_CHANGES_COMPARED = 8  # the latest: a zone's rules may be older than its name
+
+
+class Stated(NamedTuple):
+    """Each row's offset or else its zone, if the file gives either, and where it does."""
+
+    note: str = ""
+    offsets: Floats | float = np.nan
+    zones: "pd.Series[str] | None" = None
+    columns: tuple[str, ...] = ()
+
+
+def find(sheet: Sheet, used: list[str], timezone: str | None, is_flag: bool) -> Stated:
+    """`used` are the time's columns. A `timezone` that `is_flag` was given for this very file."""
+    if any(named(UTC, name) for name in used):
+        return Stated("Stamps are in UTC, as the column's name says.", 0.0)
+    for name in (name for name in sheet.kinds if named(_COLUMN, name)):
+        if stated := _in_column(sheet, name, timezone):
+            return stated
+    for text in (*_labelled(sheet.preamble), *used):
+        if (offset := _OFFSET.search(text)) and np.isfinite(parse_offset(offset[0])):
+            # Some publishers put the winter offset above local time.
+            if timezone and is_flag:
+                return Stated(f"--timezone is followed, though the file says {offset[0]}.")
+            return Stated(f"Stamps are in {offset[0]}, as the file says.", parse_offset(offset[0]))
+        if text.upper() in ("UTC", "GMT", "0"):
+            return Stated("Stamps are in UTC, as the file says.", 0.0)
+        if (named_zone := _NAME.search(text)) and (zone := _names().get(named_zone[0].lower())):
+            zones = pd.Series(zone, sheet.cells.index, dtype=str)
+            return Stated(f"Stamps are in {zone}, as the file says.", zones=zones)
+    return Stated()
+
+
+def _in_column(sheet: Sheet, name: str, timezone: str | None) -> Stated | None:
+    cells, kind, zones = sheet.cells[name], sheet.kinds[name], None
+    if kind is Kind.ZONE:
+        offsets = by_value(cells, lambda cell: parse_offset(cell, timezone))
+    elif kind is Kind.NUMBER and named(_OFFSET_SECONDS, name):
+        offsets = parse_numbers({name: cells}, None, sheet.plain_points, False)[0][name]
+    elif cells.str.contains("/").any() and cells.str.lower().isin(_names()).any():
+        offsets, zones = np.full(len(cells), np.nan), cells.str.lower().map(_names()).fillna("")
+    else:
+        return None
+    stated = listed([cell for cell in cells.unique() if cell], limit=4)
+    return Stated(f"The stamps' zone is as {name!r} says: {stated}.", offsets, zones, (name,))
+
+
+def _labelled(rows: list[list[str]]) -> Iterator[str]:
+    """What follows a label such as "Time zone": in its own cell, beside it, or below it."""
+    for row, below in pairwise([*rows, []]):
+        for place, cell in enumerate(row):
+            if label := _LABEL.search(cell):
+                own = cell[label.end() :].strip(":=(). ")
+                yield from (own, *row[place + 1 : place + 2], *below[place : place + 1])
+
+
+@cache
+def _names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def changes(instants: Floats, offsets: Floats) -> tuple[tuple[float, float], ...]:
+    """The instants, with their offsets, on both sides of each change of offset."""
+    stated = np.flatnonzero(np.isfinite(instants + offsets))
+    rows = stated[np.argsort(instants[stated], kind="stable")]
+    before = np.flatnonzero(np.diff(offsets[rows]))[-_CHANGES_COMPARED:]
+    rows = rows[np.r_[before, before + 1]]
+    return tuple(zip(instants[rows].tolist(), offsets[rows].tolist(), strict=True))
+
+
+@lru_cache(maxsize=64)
+def making(changes: tuple[tuple[float, float], ...]) -> str | None:
+    """Of the zones whose clocks make these changes, the one with the shortest name, such as CET."""
+
+    def fits(zone: ZoneInfo) -> bool:
+        return all(
+            datetime.fromtimestamp(at, zone).utcoffset() == timedelta(0, offset)
+            for at, offset in changes
+        )
+
+    names = sorted(_names().values(), key=lambda name: (len(name), name)) if changes else []
+    return next((name for name in names if fits(ZoneInfo(name))), None)
