@@ -25,7 +25,7 @@ class Assembly:
         """From rows that state lengths other than the step; and a note that says how."""
         rows, starts = self._in_order(name, placement)
         own, step = self._layout.timing.lengths[rows], placement.step
-        own = np.where(own > 0, own, np.median(own[own > 0]))
+        own = pd.Series(own).where(own > 0).ffill().bfill().fillna(step).to_numpy()
         shown = " and ".join(format_duration(int(one)) for one in np.unique(own))
         if not ((unit := self._rows.units[name]) and (unit.is_energy or unit.is_power)):
             raise FileError(

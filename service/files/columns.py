@@ -1,6 +1,7 @@
 """What kind of thing each column holds, and finding a column by the name that a user gave."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -56,6 +57,7 @@ def _kind_of_cell(cell: str) -> Kind:
 
 def slug(name: str) -> str:
     """`startTime (UTC)` as `start_time_utc`."""
+    name = unicodedata.normalize("NFC", name)
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name))
     return "_".join(words).lower()
 

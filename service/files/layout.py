@@ -51,14 +51,15 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
     kinds = sheet.kinds
     timing = find_timing(sheet, options, own_zone=not weather)
     rest = {n: kind for n, kind in kinds.items() if n not in timing.columns + timing.unused}
-    meters = _meter_numbers(sheet.cells, [n for n, kind in rest.items() if kind is Kind.NUMBER])
+    dated = sheet.cells[timing.dates != ""]
+    meters = _meter_numbers(dated, [n for n, kind in rest.items() if kind is Kind.NUMBER])
     rest |= dict.fromkeys(meters, Kind.TEXT)
     rivals = find_columns(compare, rest, "--compare") if compare else []
     words = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.EMPTY)]
     marked = quality.find_marks(sheet.cells, words)
     spoken_for = {*rivals, *marked} - {options.series_column}
     rest = {name: kind for name, kind in rest.items() if name not in spoken_for}
-    series_columns = _series_columns(sheet.cells, rest, timing, options)
+    series_columns = _series_columns(dated, rest, timing, options)
     numeric = [n for n, kind in rest.items() if kind is Kind.NUMBER and n not in series_columns]
     flags = [n for n, kind in rest.items() if kind is Kind.FLAG and n not in series_columns]
     if weather and series_columns:
@@ -93,7 +94,7 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
     measured = [name for name in numeric + rivals if not _is_identifier(name)]
     marks = {n: (rows, quality.subjects(n, measured) or loads) for n, rows in marked.items()}
     own_unit = options.wide or units.in_header(loads[0])
-    unit = None if own_unit else units.find_column(sheet.cells.loc[timing.dates != "", words])
+    unit = None if own_unit else units.find_column(dated[words])
     return Layout(sheet, timing, series_columns, loads, summed, named_features, rivals, unit, marks)
 
 
@@ -172,14 +173,13 @@ def _feature_names(columns: list[str], loads: list[str]) -> dict[str, str]:
 
 
 def _series_columns(
-    cells: pd.DataFrame, rest: dict[str, Kind], timing: Timing, options: ReadOptions
+    dated: pd.DataFrame, rest: dict[str, Kind], timing: Timing, options: ReadOptions
 ) -> list[str]:
     """The column so named or, where stamps repeat, the one that tells the repeats apart."""
     if options.series_column:
         return find_columns(options.series_column, rest, "--series-column")
     names = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.ZONE, Kind.FLAG)]
     names += [name for name, kind in rest.items() if kind is Kind.NUMBER and _is_identifier(name)]
-    dated = cells[timing.dates != ""]
     for name in names:
         several = re.fullmatch(_SERIES, slug(name)) and dated[name].nunique() > 1
         if several or slug(name) == "series":

@@ -1,6 +1,5 @@
 """AEMO's NEM12: a 200 record opens a channel, a 300 holds a day of it, and a 400 qualifies that."""
 
-import re
 from typing import NamedTuple
 
 from .. import quality
@@ -10,6 +9,7 @@ from ..sheet import Sheet
 from ..upload import Upload
 
 _MINUTES = ("1", "5", "10", "15", "30", "60")
+_MAYBE_GROUPED = r"\d{3}|.*[.,].*[.,].*"
 # Other flags are for readings and for what stands in for them, which is billed as if read.
 _QUALITIES = {"N": quality.MISSING, "E": quality.FORECAST}
 
@@ -28,6 +28,8 @@ def read(upload: Upload) -> Sheet | None:
     if not any(_opens_channel([cell.strip() for cell in row]) for _, row in upload.rows[:20]):
         return None
     days = _days([(line, [cell.strip() for cell in row]) for line, row in upload.rows])
+    if not days:
+        raise FileError("This NEM12 file has no record that starts with 300. Download it again.")
     several = len({day.meter for day in days}) > 1
     clocks = {count: _clocks(count) for count in {len(day.loads) for day in days}}
     rows = []
@@ -41,16 +43,11 @@ def read(upload: Upload) -> Sheet | None:
         "and Q and K are reactive."
     ]
     sheet = Sheet.of(["channel", "unit", "length", "date", "time", "load", "quality"], rows, notes)
-    # The form has no grouped digits, so a comma is the decimal mark of a spreadsheet that saved it.
-    marks = {
-        mark[-1] for day in days for mark in map(re.compile("[.,]").findall, day.loads) if mark
-    }
-    return sheet.meaning(
-        stamps="start",
-        measure="interval",
-        series_column="channel",
-        decimal="comma" if marks == {","} else None,
-    )
+    # A comma is the decimal mark of a spreadsheet that saved it, unless digits may be grouped.
+    loads = sheet.cells["load"]
+    if not (upload.options.decimal or loads.str.fullmatch(_MAYBE_GROUPED).any()):
+        sheet.cells["load"] = loads.str.replace(",", ".")
+    return sheet.meaning(stamps="start", measure="interval", series_column="channel")
 
 
 def _opens_channel(row: list[str]) -> bool:

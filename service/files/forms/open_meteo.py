@@ -4,6 +4,7 @@ All stamps have their place's one offset, even across a clock change.
 """
 
 from ..columns import slug
+from ..numbers import is_number
 from ..options import FileError
 from ..sheet import Line, Sheet
 from ..upload import Upload
@@ -22,7 +23,7 @@ def read(upload: Upload) -> Sheet | None:
     for line, row in upload.rows[at + 1 :]:
         if any(cell.strip().lower().endswith("time") for cell in row):
             body = tables.setdefault(row, [])
-        else:
+        elif any(map(is_number, map(str.strip, row))):
             body.append((line, row))
     if not tables or not places:
         return None
