@@ -56,7 +56,7 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
     rest |= dict.fromkeys(meters, Kind.TEXT)
     rivals = find_columns(compare, rest, "--compare") if compare else []
     words = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.EMPTY)]
-    marked = quality.find_marks(sheet.cells, words)
+    marked = quality.find_marks(sheet.cells, words, weather)
     spoken_for = {*rivals, *marked} - {options.series_column}
     rest = {name: kind for name, kind in rest.items() if name not in spoken_for}
     series_columns = _series_columns(dated, rest, timing, options)

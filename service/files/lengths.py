@@ -41,9 +41,10 @@ def _seconds(text: str) -> float:
 
 
 def common_step(lengths: Floats) -> int | None:
-    """The shortest step that holds a whole number of each of the lengths."""
+    """The shortest step that holds a whole number of each length, odd ones aside."""
     distinct = np.unique(lengths[lengths > 0])
-    fitting = (step for step in STEPS if not (step % distinct).any())
+    even = distinct[HOUR % distinct == 0]
+    fitting = (step for step in STEPS if len(even) and not (step % even).any())
     return next(fitting, HOUR) if len(distinct) else None
 
 

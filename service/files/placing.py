@@ -13,6 +13,7 @@ from .sides import by_stamps
 from .table import Floats, Ints
 from .timing import Timing
 
+_WIDEST_SPACING = 6 * HOUR  # that of a weather forecast
 _NO_ZONE = "has no offset, and the series has no time zone. Add one, or set the zone"
 _TOO_LONG = (
     "starts a row of over an hour, and forecasts need one an hour or more. Export finer data"
@@ -46,7 +47,8 @@ class Placement:
     def flaws(self) -> int:
         """How far this is from an unbroken grid."""
         gaps = np.diff(np.unique(self.times))
-        holes = np.maximum(gaps // np.median(gaps) - 1, 0).sum() if len(gaps) else 0
+        usual = min(np.median(gaps), _WIDEST_SPACING) if len(gaps) else self.step
+        holes = np.maximum(gaps // usual - 1, 0).sum()
         return int(holes) + self.repeats + sum(map(len, self.refused.values()))
 
 

@@ -13,19 +13,20 @@ MISSING, FORECAST = "missing", "forward estimate"
 _HEADER = "status|quality|state|flag|validity|validation|qualit[äé]t?|statut|estado|laatu"
 _PLAINLY = r"(?<!not )\b(?:invalid|void)\b"
 _NO_READING = (
-    rf"{_PLAINLY}|(?<!not )\b{MISSING}\b|^(?:{FORECAST}|forecast|projected|bad|error|no data"
-    "|not valid|not available|unavailable|ungültig|fehlend|invalide|manquante?|ongeldig)$"
+    rf"{_PLAINLY}|(?<!not )\b{MISSING}\b|^(?:bad|error|no data|not valid|not available|unavailable"
+    "|ungültig|fehlend|invalide|manquante?|ongeldig)$"
 )
+_FORESEEN = f"^(?:{FORECAST}|forecast|projected)$"
 
 
-def find_marks(cells: pd.DataFrame, words: Iterable[str]) -> dict[str, Mask]:
+def find_marks(cells: pd.DataFrame, words: Iterable[str], weather: bool) -> dict[str, Mask]:
     """For each such column, the rows that it marks. `words` are the columns that hold text."""
-    marks = {}
+    marks, ruled_out = {}, _NO_READING if weather else f"{_NO_READING}|{_FORESEEN}"
     for name in words:
         distinct = cells[name].drop_duplicates()
         spaced = distinct.str.lower().str.replace("_", " ")
         if named(_HEADER, name) or spaced.str.contains(rf"{_PLAINLY}|^valid$").any():
-            marks[name] = cells[name].isin(distinct[spaced.str.contains(_NO_READING)])
+            marks[name] = cells[name].isin(distinct[spaced.str.contains(ruled_out)])
     for name in cells.columns:
         if flag := re.fullmatch(f"(?:is_)?(valid|invalid|{MISSING}|void)", slug(name)):
             marking = (*FALSE, "0") if flag[1] == "valid" else (*TRUE, "1")

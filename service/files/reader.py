@@ -61,7 +61,7 @@ def scan(
     """The first half of `read`, for a caller that knows each series' zone and step by its name."""
     sheet = forms.plain_table(Upload(data, options, text_only))
     implied = {name: value for name, value in sheet.implied.items() if not getattr(options, name)}
-    for name in ("stamps", "measure", "decimal"):
+    for name in ("stamps", "measure"):
         flag, stated = getattr(options, name), sheet.implied.get(name)
         # Adding up or averaging a file's intervals is no contradiction.
         if flag and stated and flag != stated and flag not in ("energy", "sample"):

@@ -75,7 +75,7 @@ def test_weather_is_taken_for_ends_only_if_the_load_is_or_it_says_so():
 
 def test_weather_may_come_at_any_minute_and_hold_flags():
     times = instants("2025-01-13 00:51", 20, "3h")
-    text = table_of("time,wind,snow", lambda t, x: f"{t},{x},{t.hour == 3}", times)
+    text = table_of("time,wind,snow,state", lambda t, x: f"{t},{x},{t.hour == 3},forecast", times)
     series = read_weather(text.encode(), ReadOptions()).series
     assert (series["wind"].times.tolist(), series["snow"].loads.sum()) == (seconds(times), 3)
 
