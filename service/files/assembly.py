@@ -24,8 +24,8 @@ class Assembly:
     def regridded(self, name: str, placement: Placement, zone: str) -> tuple[Series, str]:
         """From rows that state lengths other than the step; and a note that says how."""
         rows, starts = self._in_order(name, placement)
-        own, step = self._layout.timing.lengths[rows], placement.step
-        own = pd.Series(own).where(own > 0).ffill().bfill().fillna(step).to_numpy()
+        stated, step = pd.Series(self._layout.timing.lengths[rows]), placement.step
+        own = np.asarray(stated.where(stated > 0).ffill().bfill().fillna(step), float)
         shown = " and ".join(format_duration(int(one)) for one in np.unique(own))
         if not ((unit := self._rows.units[name]) and (unit.is_energy or unit.is_power)):
             raise FileError(
@@ -39,8 +39,8 @@ class Assembly:
         times, loads = lengths.regridded(starts, own, loads, steps, unit.is_energy)
 
         def alike(values: Floats, summed: bool) -> Floats:
-            known = pd.Series(*lengths.regridded(starts, own, values, steps, summed)[::-1])
-            return known.reindex(times).to_numpy(float)
+            known, found = lengths.regridded(starts, own, values, steps, summed)
+            return np.asarray(pd.Series(found, known).reindex(times), float)
 
         series = Series(
             step,

@@ -21,12 +21,15 @@ def usual_spacing(times: Floats) -> int | None:
     return int(sizes[counts.argmax()])
 
 
-def refuse_if_coarse(wall: Floats, step: int | None, dates_only: bool) -> None:
-    """Rows for a day or a month each are never those of a step; nor are many at a wider spacing."""
+def refuse_if_coarse(wall: Floats, step: int | None, one_date: bool) -> None:
+    """Rows for a day or a month each are never those of a step; nor are many at a wider spacing.
+
+    A file of `one_date` and no time of day shows no spacing, but is a day's too.
+    """
     gaps, spacing = np.diff(np.unique(wall.round())), usual_spacing(wall)
     whole_days = (gaps > DAY / 2) & (abs(gaps - (gaps / DAY).round() * DAY) <= HOUR)
     daily = whole_days.all() and len(gaps) > (0 if wall[0] % DAY == 0 else 1)
-    if dates_only or (daily and gaps.min() <= _LONGEST_MONTH):
+    if one_date or (daily and gaps.min() <= _LONGEST_MONTH):
         raise _too_coarse(spacing or DAY, HOUR)
     steady = spacing and len(gaps) >= FEW_ROWS - 1 and (abs(gaps - spacing) < 60).mean() > 0.5
     if step and spacing and steady and spacing > step:

@@ -46,8 +46,8 @@ class Placement:
     @property
     def flaws(self) -> int:
         """How far this is from an unbroken grid."""
-        gaps = np.diff(np.unique(self.times))
-        usual = min(np.median(gaps), _WIDEST_SPACING) if len(gaps) else self.step
+        gaps = np.diff(np.unique(self.times)).astype(float)
+        usual = min(float(np.median(gaps)), _WIDEST_SPACING) if len(gaps) else self.step
         holes = np.maximum(gaps // usual - 1, 0).sum()
         return int(holes) + self.repeats + sum(map(len, self.refused.values()))
 
@@ -73,7 +73,8 @@ def place(
         return Placement(step or HOUR, rows, rows, np.empty(0), refused, "")
     stated = lengths.common_step(timing.lengths[rows])
     if not (options.step or stated or timing.numbered) and method in (None, "average"):
-        grid.refuse_if_coarse(days[rows] + timing.values[rows], step, timing.dates_only)
+        one_date = timing.dates_only and not timing.several_days
+        grid.refuse_if_coarse(days[rows] + timing.values[rows], step, one_date)
     step = step or stated
 
     (times, skipped, ends), spacing, note = (
