@@ -92,11 +92,13 @@ async def _fleet(engine: Engine) -> list[Metric]:
     conditions = GaugeMetricFamily(
         "bone_fleet_series_in", "Series in each condition.", labels=["condition"]
     )
-    notable: list[str] = []
+    notable, at_risk = list[str](), list[str]()
     for rank, (count, leaders) in zip(CONDITIONS, surveys, strict=True):
         conditions.add_metric([rank], count)
         notable += leaders
-    others = dict.fromkeys([*notable, *await store.names("", cap)])
+        if rank == "limit_at_risk" and count > share > 0:  # each has an alert of its own
+            at_risk = (await store.leaders(rank, least[rank], min(count, cap)))[1]
+    others = dict.fromkeys([*notable, *at_risk, *await store.names("", cap)])
     chosen = dict.fromkeys([*settings.metrics_watch, *list(others)[:cap]])
     return [
         GaugeMetricFamily("bone_fleet_series", "Series stored.", total),

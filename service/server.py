@@ -31,11 +31,12 @@ def options(settings: Settings) -> dict[str, Any]:
 
 
 class _Connection(HttpToolsProtocol):
-    """Bounds what the application never sees: a request's head, and the rest of a refused body."""
+    """Bounds what the application never sees: a head, a refused body, and a reply left unread."""
 
     patience: float
     _deadline: asyncio.TimerHandle | None = None
     _head_bytes: int | None = None
+    _reader_check: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -43,6 +44,7 @@ class _Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
+        self._trust_reader()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -63,6 +65,24 @@ class _Connection(HttpToolsProtocol):
         self._head_bytes = None
         super().on_headers_complete()
         self._stop_waiting()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._check_reader(None)
+
+    def resume_writing(self) -> None:
+        self._trust_reader()
+        super().resume_writing()
+
+    def _check_reader(self, before: int | None) -> None:
+        if (unsent := self.transport.get_write_buffer_size()) == before:
+            self.transport.abort()
+        else:
+            self._reader_check = self.loop.call_later(self.patience, self._check_reader, unsent)
+
+    def _trust_reader(self) -> None:
+        if self._reader_check:
+            self._reader_check.cancel()
 
     def _stop_waiting(self) -> None:
         if self._deadline:

@@ -48,6 +48,17 @@ groups:
             See when and by how much in GET /forecast?series={id}&day=today&peaks=true, and with
             day=tomorrow. Move or shed load for those hours.
 
+      - alert: BoneFleetLimitAtRisk
+        expr: >-
+          max(bone_fleet_series_in{condition="limit_at_risk"})
+          > (count(max by (series) (bone_limit_probability) >= 0.5) or vector(0))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} series will probably pass their limit; some have no alert."
+          action: >-
+            GET /attention lists them. Raise BONE_METRICS_SERIES to give each an alert of its own.
+
       - alert: BoneDataFault
         expr: >-
           time() - max by (series) (bone_last_alert_timestamp_seconds{kind="data_fault"}) < 3600

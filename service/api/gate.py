@@ -57,10 +57,7 @@ class Gate:
         async def reply(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
-            if not message.get("more_body"):
-                return await send(message)
-            async with asyncio.timeout(self._settings.request_timeout):
-                return await send(message)
+            await send(message)
 
         async def answer(body: bytes) -> None:
             read = _replaying(body, receive)

@@ -23,7 +23,7 @@ async def ready(request: Request) -> dict[str, str]:
     if not request.state.compiled.is_set():
         raise Unavailable("The service is starting. Try again shortly.")
     try:
-        await replies.engine_of(request).store.ping()
+        await replies.engine_of(request).ping()
     except Unavailable:
         # This route needs no key, so it keeps the store's address to itself.
         raise Unavailable("The store takes no writes. Check it; the service reconnects.") from None

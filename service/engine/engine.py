@@ -60,6 +60,7 @@ class Engine:
         self._reads = Batcher(store.read, _READ_TOGETHER)
         self._commits = Batcher(self._commit)
         self._vacancies = Batcher(self._admit)
+        self._pings = Batcher(self._ping, 10_000)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.listeners: WeakValueDictionary[str, Batcher[Any, None]] = WeakValueDictionary()
         """For each total that is being updated, the queue of its members' changes."""
@@ -182,6 +183,10 @@ class Engine:
             await self.replay(record, END)
         return outdated
 
+    async def ping(self) -> None:
+        """Anyone may ask, so all who do share one question to the store."""
+        await self._pings.submit(None)
+
     async def close(self) -> None:
         self.models.close()
         self.replayer.close()
@@ -197,6 +202,10 @@ class Engine:
             self.instruments.checkpoint_failures.inc(len(failures))
             _log.warning("commit failed", series=len(failures), detail=str(failures[0]))
         return results
+
+    async def _ping(self, askers: Sequence[None]) -> Sequence[None]:
+        await self.store.ping()
+        return askers
 
     async def _admit(self, newcomers: Sequence[None]) -> Sequence[bool]:
         try:

@@ -102,6 +102,16 @@ SCENARIOS = {
             201: {},
         },
     ),
+    "more limits at risk than have gauges": (
+        fleet(5000, "limit_at_risk", 0, 100, 300),
+        {
+            99: {},
+            103: firing(
+                "BoneFleetLimitAtRisk",
+                "300 series will probably pass their limit; some have no alert.",
+            ),
+        },
+    ),
     "a fault is not a change": (
         fleet(5000, "data_fault", 0, 100, 1, 160, 0) + event("east", "data_fault", 100),
         {99: {}, 103: FAULTY, 161: {}},

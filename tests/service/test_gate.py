@@ -74,6 +74,16 @@ def test_a_head_or_a_refused_body_that_never_ends_is_cut_off(tmp_path):
             api.client.get("/healthz", headers={"x": "x" * (2 << 20)}).raise_for_status()
 
 
+def test_a_reply_that_is_not_read_is_given_up(tmp_path):
+    with in_process(data_dir=tmp_path, request_timeout=0.5) as api, socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        connection.connect(("127.0.0.1", api.settings.port))
+        connection.sendall(b"GET /static/plotly.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 5)
+        answered = {"metric": "bone_request_seconds_count", "route": "/static/{name}"}
+        servers.wait_for(lambda: api.metric(**answered), "the service to give up", 30)
+        assert until_closed(connection).count(b"HTTP/1.1 200") < 5
+
+
 def test_termination_does_not_wait_for_a_stalled_upload(tmp_path):
     with (
         servers.Service(tmp_path, request_timeout=2) as service,

@@ -4,7 +4,17 @@ import pytest
 
 from service.times import DAY
 from tests.servers import wait_for
-from tests.service.support import HOUR, WEEK, counts, observations, rows, scaled, seconds, stamp
+from tests.service.support import (
+    HOUR,
+    WEEK,
+    counts,
+    in_process,
+    observations,
+    rows,
+    scaled,
+    seconds,
+    stamp,
+)
 
 MIDNIGHT = seconds("2025-03-12T00:00:00Z")
 
@@ -159,3 +169,12 @@ def test_a_total_recovers_when_its_members_strays_are_excluded(api, name, end):
     for waiting, member in zip([1, 0], members, strict=True):
         api.update(member[-23])
         assert len(api.history(name)) == len(before[0]) + 1 - waiting
+
+
+def test_in_a_large_fleet_each_limit_at_risk_has_its_gauge(tmp_path):
+    with in_process(data_dir=tmp_path, metrics_series=21) as api:
+        names = [f"{kind}{n}" for kind in "acdm" for n in range(10)]
+        api.update([row for name in names for row in until(name, MIDNIGHT + 18 * HOUR, 3)])
+        for name in names[20:30]:
+            api.configure(name, limit=1)
+        assert api.metric("bone_limit_probability") == pytest.approx(10, abs=0.1)
