@@ -5,17 +5,20 @@ are its interface; its modules are internal. `model.Model.learn` is the place to
 """
 
 from bone_core.forecasting.backtesting import backtest, backtest_bids, design, reforecast
+from bone_core.forecasting.features.weather import COLUMNS as MAX_FEATURES
 from bone_core.forecasting.fleet import Query, forecast_together, learn_together, warm_up
 from bone_core.forecasting.forecaster import Forecaster, State
 from bone_core.forecasting.readings import MAX_LOAD, Reading, Readings
 from bone_core.forecasting.results import LEVELS, Event, Forecast, Result, Trace
 from bone_core.forecasting.simulation import simulate
 from bone_core.forecasting.timeline.events import CalendarEvent
-from bone_core.forecasting.timeline.grid import MAX_HORIZON, STEPS
+from bone_core.forecasting.timeline.grid import EARLY, MAX_HORIZON, STEPS
 from bone_core.forecasting.uncertainty.peaks import Peak, peak
 
 __all__ = [
+    "EARLY",
     "LEVELS",
+    "MAX_FEATURES",
     "MAX_HORIZON",
     "MAX_LOAD",
     "STEPS",

@@ -36,6 +36,11 @@ class Average(NamedTuple):
         return Average(jnp.where(present, moved, self.value), seen)
 
 
+def whitened(values: Array, recent: Array, hour: int) -> tuple[Array, Array]:
+    """Less most of their mean over the last `hour` of steps; and that mean, a step later."""
+    return values - tuned.WHITENING * recent, smoothed(recent, filled(values, recent), hour)
+
+
 def smoothed(old: Array, new: ArrayLike, memory: ArrayLike) -> Array:
     return old + (new - old) / memory
 

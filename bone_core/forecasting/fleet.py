@@ -83,8 +83,8 @@ def warm_up(forecaster: Forecaster) -> None:
 
 def _warm_up_queries(forecaster: Forecaster, state: State) -> None:
     forecaster.forecast(state)
-    shared = words_of([state.shared], 1)[0]
-    forecaster._kernels.bounds(shared)
+    shared = forecaster._whole(state)
+    forecaster._kernels.columns(shared)
     forecaster._kernels.runlengths(shared)
 
 
@@ -95,7 +95,7 @@ def _nothing() -> list[tuple[State, Result]]:
 def _start(kernels: Kernels, jobs: list[Job]) -> Callable[[], list[tuple[State, Result]]]:
     """Set a batch going, and give the function that awaits its results."""
     slots, numbers, pages = [], [], []
-    values = np.full((len(jobs), 3 + 2 * COLUMNS), np.nan)
+    values = np.full((len(jobs), 3 + 3 * COLUMNS), np.nan)
     for row, (forecaster, state, reading) in zip(values, jobs, strict=True):
         own_slots, own_numbers = rows.slots_at(forecaster._calendar, reading.time)
         slots.append(own_slots)
@@ -104,11 +104,13 @@ def _start(kernels: Kernels, jobs: list[Job]) -> Callable[[], list[tuple[State, 
         names = forecaster.columns
         own: list[float | None] = [state.last is None, forecaster.sensitivity, reading.load]
         own += map(reading.features.get, names)
-        own += map(reading.expected.get, names) if reading.expected else ()
+        if reading.expected or reading.expected_early:
+            own += *map(reading.expected.get, names), *map(reading.expected_early.get, names)
         row[: len(own)] = own
     check_sizes(values)
     fresh, sensitivity, load = values[:, :3].T
-    step = Step(load, values[:, 3:-COLUMNS], values[:, -COLUMNS:], fresh > 0, sensitivity)
+    weather = values[:, 3:].reshape(-1, 3, COLUMNS)
+    step = Step(load, weather[:, 0], weather[:, 1:].swapaxes(1, 2), fresh > 0, sensitivity)
     run = _in_turn if xla.on_cpu() else _in_parallel
     tables = run(kernels, [state.shared for _, state, _ in jobs], pages, step, np.array(slots))
 
@@ -116,7 +118,7 @@ def _start(kernels: Kernels, jobs: list[Job]) -> Callable[[], list[tuple[State, 
         (shareds, written, outputs), times = xla.fetched(tables), [job[2].time for job in jobs]
         results = rows.results(times, outputs.view(OUTPUT)[: len(jobs), 0], kernels.model.grid.step)
         return [
-            (State(time, shared.tobytes(), {**state.pages, number: page.tobytes()}), result)
+            (State(time, kernels.stored(shared), {**state.pages, number: page.tobytes()}), result)
             for (_, state, _), time, number, shared, page, result in zip(
                 jobs, times, numbers, shareds, written, results, strict=False
             )
@@ -143,6 +145,6 @@ def _in_parallel(
     width = next(width for width in xla.WIDTHS if width >= count)
     own = list(words_of(pages, width * each).reshape(width, each, -1).swapaxes(0, 1))
     tables: Tables = kernels.parallel(
-        words_of(shareds, width), own, rows.window(Row(step, slots, None), 0, width)
+        kernels.shareds(shareds, width), own, rows.window(Row(step, slots, None), 0, width)
     )
     return tables

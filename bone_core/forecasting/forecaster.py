@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bone_core import Agent
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.features.weather import COLUMNS, Conditions, columns
+from bone_core.forecasting.features.weather import COLUMNS, Conditions
 from bone_core.forecasting.model import Model, Step
 from bone_core.forecasting.monitors.health import TROUBLES, Trouble
 from bone_core.forecasting.predictors.next_step import Ensemble, Paper, Predictor, Single
@@ -54,9 +54,8 @@ class Forecaster:
     """A series' settings. It holds no state: its methods take one, and `learn` gives the next.
 
     `step` is in seconds. `agent` has the last word at every lead: "default", "paper", or a function
-    from the number of inputs to an `Agent`. `features` names the features; the model reads the
-    first with "temp" in its name, and the first seven others. A `sensitivity` above 1 raises more
-    events. `calendar` lists the events known ahead.
+    from the number of inputs to an `Agent`. `features` names up to 32 features, in any order. A
+    `sensitivity` above 1 raises more events. `calendar` lists the events known ahead.
     """
 
     step: int = HOUR
@@ -90,13 +89,13 @@ class Forecaster:
         """`forecast` reads only this many leading bytes of a page. The rest are for learning."""
         return self._kernels.page_front
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
-        """The features that the model reads: the temperature, then others. "" is an empty place.
+        """The features that the model reads, in their places. "" is an empty place.
 
         A state can go on under other `features` only if each name here keeps its place.
         """
-        return columns(self.features)
+        return (*self.features, *[""] * COLUMNS)[:COLUMNS]
 
     @property
     def hints(self) -> list[str]:
@@ -104,13 +103,13 @@ class Forecaster:
         hints = countries.hints(self.country) if self.country else []
         if unread := [name for name in self.features if name not in self.columns]:
             hints.append(
-                f"The model reads a temperature and {COLUMNS - 1} other features, which leaves out "
+                f"The model reads {COLUMNS} features, which leaves out "
                 f"{', '.join(unread)}. List the features to use."
             )
         return hints
 
     def init(self) -> State:
-        return State(None, self._kernels.blank[0], {})
+        return State(None, self._kernels.stored(np.frombuffer(self._kernels.blank[0], "<u4")), {})
 
     def pages(self, last: int, horizon: int = HOUR) -> list[int]:
         """The pages that `forecast` reads."""
@@ -132,7 +131,7 @@ class Forecaster:
         ahead, only from within these readings. With `future_features` those forecasts knew the
         coming features: as `readings.expected` has them if it has any, else exactly.
         """
-        future = readings.as_foreseen() if future_features else None
+        future = readings.as_foreseen(horizon) if future_features else None
         readings = readings[~np.isnan(readings.loads)]
         lead = None if horizon == HOUR and future is None else self._grid.lead(horizon)
         state, times, outputs = self._run(state, readings, lead, future)
@@ -199,9 +198,15 @@ class Forecaster:
                 switched_on(name)
         return parts
 
+    def influence(self, state: State) -> dict[str, float]:
+        """The features in use, largest first, with their shares of the effect that all have."""
+        shares = xla.fetched(self._kernels.columns(self._whole(state)))[-1].tolist()
+        used = [pair for pair in zip(self.columns, shares, strict=True) if all(pair)]
+        return dict(sorted(used, key=lambda pair: -pair[1]))
+
     def runlengths(self, state: State) -> tuple[NDArray[np.int64], Floats]:
         """How many steps the present regime may have lasted, rising, and the weight of each."""
-        lengths, weights = xla.fetched(self._kernels.runlengths(words_of([state.shared], 1)[0]))
+        lengths, weights = xla.fetched(self._kernels.runlengths(self._whole(state)))
         distinct, which = np.unique(lengths[weights > 0], return_inverse=True)
         merged = np.bincount(which, weights[weights > 0])
         return distinct.astype(np.int64), merged / merged.sum()
@@ -214,6 +219,10 @@ class Forecaster:
     def _kernels(self) -> Kernels:
         predictor = Single(self.agent) if callable(self.agent) else _PRESETS[self.agent]
         return kernels(Model(self._grid, predictor))
+
+    def _whole(self, state: State) -> NDArray[np.uint32]:
+        words: NDArray[np.uint32] = self._kernels.shareds([state.shared], 1)[0]
+        return words
 
     def _start_forecast(
         self, state: State, horizon: int, future: Readings | None, skip: int
@@ -246,11 +255,12 @@ class Forecaster:
 
     def _screened(self, state: State, future: Future) -> tuple[Future, tuple[str, ...]]:
         """Without implausible weather. Much of it in a column points to a wrong unit for all."""
-        if np.isnan(future.weather).all():
+        beyond_an_hour = future.lead + len(future.weather) - 1 > self._grid.hour
+        if not self.features or (np.isnan(future.weather).all() and not beyond_an_hour):
             return future, ()
         weather, warnings = future.weather.copy(), []
-        lows, highs = xla.fetched(self._kernels.bounds(words_of([state.shared], 1)[0]))
-        for name, values, low, high in zip(self.columns, weather.T, lows, highs, strict=True):
+        about = xla.fetched(self._kernels.columns(self._whole(state)))
+        for name, values, low, high, share in zip(self.features, weather.T, *about, strict=False):
             wrong, given = (values < low) | (values > high), np.isfinite(values)
             if wrong.any():
                 out = given if wrong.sum() > tuned.WRONG_UNIT_SHARE * given.sum() else wrong
@@ -260,6 +270,11 @@ class Forecaster:
                     f"{low:.4g} to {high:.4g}. Check its unit and its codes for missing values."
                 )
                 values[out] = np.nan
+            if beyond_an_hour and share > tuned.NOTABLE_INFLUENCE and given.mean() < 0.5:
+                warnings.append(
+                    f"No coming {name} was given for {(~given).sum()} of {len(given)} steps. "
+                    "The load depends on it, so the forecast is less sure."
+                )
         return future._replace(weather=weather), tuple(warnings)
 
     def _outlooks(
@@ -267,14 +282,14 @@ class Forecaster:
     ) -> list[Array]:
         """In tables of `TARGETS` rows: each coming step's knots, and then its usual load."""
         as_usual = np.zeros(COLUMNS, bool) if as_usual is None else as_usual
-        shared, weather, tables = words_of([state.shared], 1)[0], Conditions.unknown(), []
+        shared, weather, tables = self._whole(state), Conditions.unknown(COLUMNS), []
         for start in range(0, len(future.slots), TARGETS):
             numbers = page_of(future.slots[start : start + TARGETS]).tolist()
             fronts = [self._kernels.page(state.pages, n)[: self.page_front] for n in numbers]
             pages = words_of(fronts, TARGETS)
             chunk = Future(*rows.window(future[:2], start, TARGETS), start + future.lead)
             table, weather = self._kernels.outlooks(
-                shared, pages, chunk, len(numbers), as_usual, weather, start == 0
+                shared, pages, chunk, len(numbers), as_usual, weather
             )
             tables.append(table)
         return tables
@@ -291,12 +306,14 @@ class Forecaster:
         if not readings:
             return state, readings.times, np.empty(0, OUTPUT)
         times, fresh = rows.bridged(readings.times, state.last, self._grid)
-        weather = (
-            rows.weather(self.features, features, len(readings))
-            for features in (readings.features, readings.expected)
+        weather = np.stack(
+            [rows.weather(self.features, table, len(readings)) for table in readings.tables], 1
         )
-        values = (rows.looked_up(own, readings.times, times) for own in (readings.loads, *weather))
-        step = Step._make((*values, fresh, np.full(len(times), float(self.sensitivity))))
+        loads, weather = (
+            rows.looked_up(v, readings.times, times) for v in (readings.loads, weather)
+        )
+        sensitivity = np.full(len(times), float(self.sensitivity))
+        step = Step(loads, weather[:, 0], weather[:, 1:].swapaxes(1, 2), fresh, sensitivity)
         slots = rows.slots(self._calendar, times)
         table = Row(step, slots, np.pad(page_of(slots), [(0, 0), (1, 0)]))
 
@@ -314,11 +331,13 @@ class Forecaster:
             outputs[start:stop] = np.asarray(output).view(OUTPUT)[: stop - start, 0]
         shareds, pages = xla.fetched([shareds, pages])
         written = {page: pages[page].tobytes() for page in np.unique(page_of(slots[:, 0])).tolist()}
-        state = State(int(times[-1]), shareds[0].tobytes(), {**state.pages, **written})
+        state = State(int(times[-1]), self._kernels.stored(shareds[0]), {**state.pages, **written})
         return state, times, outputs
 
     def _check(self, readings: Readings, last: int | None) -> None:
         gaps = np.diff(readings.times, prepend=readings.times[:0] if last is None else last)
         if np.any(gaps <= 0) or np.any(gaps % self.step):
             raise ValueError(f"times must rise, by whole steps of {self.step} s")
-        check_sizes(readings.loads, *readings.features.values(), *readings.expected.values())
+        check_sizes(
+            readings.loads, *(column for table in readings.tables for column in table.values())
+        )

@@ -24,9 +24,7 @@ SCORE_MEMORY_HOURS = 168  # the reported errors weigh every weekday alike
 
 # Leads, in hours. The first two steps are always among them.
 
-SCORED_LEADS = (1, 2, 3, 5, 8, 14, 24, 48, 96, 192)  # close enough for errors to interpolate
-STACKER_LEADS = (1, 4, 24, 48, 192)  # weights change more slowly with the lead than errors do
-LAG_LEADS = (1, 2, 5, 24)  # few, as each costs a filter for every time of day
+LEADS = (1, 5, 12, 24, 48, 192)  # few, as the network knows how a forecast changes between them
 
 # Units, which make the load's features of order 1
 
@@ -56,6 +54,11 @@ NEAREST_MEMORY_HOURS = 2  # plus two steps: the stretch over which days are comp
 NEAREST_LEVEL_WEIGHT = 0.01  # shape matters far more than level
 NEAREST_DISTANCES = (1e-3, 1e4)  # bounds, so that no day takes all the weight, or loses it for long
 
+# The network. These fix the shapes and the meaning of its inputs: a change needs new weights.
+
+NETWORK_DAYS = 35  # five of each weekday
+NEIGHBOURING_HOURS = 3  # on either side: a noisy load's habits are not punctual
+
 # Lags
 
 DAY_MEMORY_HOURS = 16  # of a deviation: today's weather and activity
@@ -64,15 +67,13 @@ SEASON_MEMORY_HOURS = 1000  # the level that the season sets
 HOURS_MEMORY = 4  # the last few hours, with the noise of one averaged out
 STAND_IN_HOURS = 24  # in which stand-ins sink back to the usual, so a long run of them stays sane
 HABIT_RATE = 0.3  # a day, for the change by the UTC clock: the sun moves within a week
-PERSISTENCE_HOURS = 40  # the first guess of how fast a deviation fades
 STRETCH_PRIOR = 0.1  # shrinks the day's amplitude towards the usual while the load is flat
 STRETCH_LIMIT = 3  # units: a larger deviation is no longer in proportion to the shape
 LEVEL_SCALE = 3  # a difference of levels is about this many changes; a change of slope, its inverse
-LAG_FILTER = Filter(0.03, 3e-6)  # some twenty weights share an error of order 1, for years
 
 # The next step
 
-NEXT_POOLED = Filter(0.03, 3e-6)  # as the lag filters
+NEXT_POOLED = Filter(0.03, 3e-6)  # forty weights share an error of order 1, for years
 NEXT_LOCAL = Filter(0.03, 9e-7)  # it sees one reading a day, and needs a longer memory
 NEXT_STACKER = Filter(0.02, 4e-6)  # a few small corrections
 NEXT_POOLED_SHARE = 0.4  # before the stacker has learnt better
@@ -91,14 +92,34 @@ KNOWN_HALF_LIFE_HOURS = 4  # a weather forecast that ends fades out, rather than
 ENOUGH_WEATHER = 0.5  # the share of its effect that must be known for a forecast to rely on it
 LONGEST_INTERPOLATION_HOURS = 6  # the coarsest step of weather models
 SMOOTHING_HALF_LIVES = (1.5, 10, 60)  # hours: air, walls, and the ground or people's habits
-TEMPERATURE_KNOTS = ((-1.3, -0.5, 0.2, 0.9, 1.8), (-0.7, 0.1, 0.8), (0.1,))  # for each of those
+CURVE_KNOTS = (
+    (-1.3, -0.5, 0.2, 0.9, 1.8),
+    (-0.7, 0.1, 0.8),
+    (0.1,),
+)  # quickest first
 GENERATION_KNOT = 1.0  # deviations: wind and sun generate mostly when well above their means
 HINGE_SHARPNESS = 5  # bends over about the distance between knots
 WEATHER_LIMIT = 5  # deviations, beyond which no curve is extrapolated
-COVARIATE_TERMS = (4, 4, 2, 1, 1, 1, 1)  # for each other feature: state grows as their square
+RARE_WEATHER = 1.8  # deviations, beyond which the curves rest on few days
+EXTRAPOLATION_ERROR = 0.5  # of the effect of the weather beyond that
 CORRECTION = Filter(0.1, 1e-5)  # of a weather forecast: tens of per cent, changing with seasons
 CORRECTION_BIAS_DAYS = 20  # its bias at each time of day
+WHITENING = 0.7  # of the last hour's departure is taken off, or any two slow swings would agree
 RIVAL_MEMORY_HOURS = 336  # of each feature's distance from the load
+
+# Selecting columns
+
+SELECTED_COLUMNS = 5  # state grows as the square of their inputs
+SELECTION_HOURS = 6  # between revisions, each of which takes in one column at most
+SELECTION_DAYS = 21  # the memory of the covariances: several spells of weather, within a season
+RELEVANCE_DAYS = 240  # and of the scores: a column that matters in winter is kept through summer
+CHANCE_HOURS = 6  # a useless column explains about so many hours' worth of the load
+SELECTION_RIDGE = 0.01  # so that the small difference of two like columns is not fitted
+INCUMBENCY = 1.2  # of two like columns, the selected one goes first unless the other is this good
+TENURE = 2  # a change of columns loses what they had learnt, so it must be worth this much more
+LEAST_RELEVANCE = 0.006  # of the variance: less does not pay for four more weights
+ABSENT_DAYS = 7  # without a value, after which a column has stopped
+NOTABLE_INFLUENCE = 0.1  # a forecast warns if it lacks a column with this share
 
 # The regression on calendar and weather. Variances are relative to its noise.
 
@@ -106,26 +127,23 @@ LEVEL = Filter(100, 0.03)  # unknown at first; then follows within a week
 DAY_TYPES = Filter(1.5, 1e-3)  # an effect of about the noise, which habits shift over months
 BRIDGES = Filter(3, 1e-3)  # learnt from three days a year, so given more room
 SEASONS = Filter(0.5, 5e-4)  # held back, or a young series would extrapolate its first weeks
-TEMPERATURE = Filter(2, 2e-4)  # large, and as lasting as the buildings
-COVARIATES = Filter(3, 6e-4)  # generation is built faster than that
-SETTLING_DRIFT = 0.02  # more for the temperature, while its scale still moves under the curve
-POOLED = Filter(0.5, 1e-6)  # for the filter that serves all times of day, by the hour
+CURVES = Filter(2, 2e-4)  # large, and as lasting as the buildings
+LINES = Filter(2, 6e-4)  # generation is built faster than that
+SETTLING_DRIFT = 0.012  # more for the curves, while their column's scale still moves under them
+POOLED = Filter(0.05, 1e-6)  # for the filter that serves all times of day, by the hour
 POOLED_LEVEL_DRIFT = 1e-3  # likewise
-POOLED_SHARE = 0.8  # of a new series' weights: it has 24 times the data
-POOLED_SHARE_DAYS = 20  # the age at which that has halved
+POOLED_DAYS = 30  # the memory of which of the two does better
 NOISE_MEMORY_DAYS = 30  # noise changes with the season
-LEAST_REGRESSION_DAYS = 3  # before that it only repeats the last readings
 
 # Stackers, and the mixture of experts
 
-STACKER = Filter(0.15, 1e-7)  # slow: a lead's errors overlap, so there is little news in each
-RESIDUAL_DAYS = 14  # two of each weekday
-REGRESSION_SHARES = (0.2, 0.9)  # in the first guess, without and with a weather forecast
-REGRESSION_ONSET_HOURS = 6  # until about then the lags know more
-RESIDUAL_SHARE = 0.2  # of a recent residual that the first guess expects to last
+STACKER = Filter(0.02, 5e-7)  # the prior is mostly right, and a lead's errors hold little news
+STACKED_FORECAST = Filter(2, 1.5e-5)  # but the regression, or a rival, may deserve all the weight
+STACKER_MISFIT = 0.4  # of its inputs' size, as more noise: one wild day must not fix the weights
 MIXTURE_MEMORY_HOURS = 1000  # experts differ by a few per cent, which takes weeks to see
 MIXTURE_POWER = 25  # an expert with 3 % more error gets half the weight
 MIXTURE_HANDICAP = 1.2  # the other experts' first error, relative to the stacker's
+MIXTURE_FIRST_HOURS = 168  # that this guess counts as
 
 # Known events and 0/1 features
 
@@ -133,17 +151,19 @@ EFFECT = Filter(0.25, 2e-6)  # a factor may be anything from 0 to 2, and differs
 EFFECT_OFFSET_SHARE = 0.1  # of that variance, for an offset: most effects are in proportion
 EFFECT_NOISE = 2.5  # day-ahead errors: the hours of one event err together
 EFFECT_SPREAD = 0.15  # of an effect: how much one event differs from the next
+COMMON_FLAG = 0.25  # a flag that is on more often is no event: the regression learns it by the hour
+COMMON_FLAG_DAYS = 14  # after which a flag that has been so stays so
 LEAST_FACTOR = 0.5  # readings under a smaller factor are not magnified into ordinary ones
 
 # Bands
 
 SIZE_MEMORY_HOURS = 700  # of the error at each lead: a season changes it
 PROFILE_MEMORY_DAYS = 30  # of its share at each time of day
-FIRST_SIZE_WEIGHT = 2  # readings that the wide first guess counts as
+FIRST_SIZE_WEIGHTS = (2, 300)  # what the first guess counts as: readings; the network's, hours
 FIRST_PROFILE_WEIGHT = 4  # days that a flat first profile counts as
 LEAST_SIZE = 0.002  # units, so that a band can grow again from nothing
 LEAST_PROFILE = 0.02  # likewise
-MEMORY_PER_LEAD = 30  # leads added to both: a band must not lean on errors from after its issue
+MEMORY_PER_LEAD = 30  # leads added to that: a band must not lean on errors from after its issue
 KNOT_PACE = 0.02  # an hour: coverage holds over a few weeks
 KNOT_SLOWING = 0.9  # a power of the lead, as errors come in runs of about its length
 MEDIAN_PACE = 0.25  # of that: knots move faster in the tails, where readings are sparse
@@ -160,6 +180,7 @@ INFLATION_PER_CHANGE = 3  # a new level is known from two readings only
 LEAST_GATE = 6.0  # expected errors: a clean series hardly ever passes it
 GATE_PASSES = 0.0005  # the share of readings that the gate settles on passing
 GATE_PACE = 0.08  # its rise, in logs, at each pass
+FORETOLD = 3  # a reading this much nearer to what the columns foretold than to the usual is sound
 LEAST_JUMP = 0.1  # of the load: operators do not want to hear of less
 LASTING_HOURS = 3  # a shorter excursion is a spike
 PATIENCE_HOURS = 6  # odd readings that agree on nothing are believed after this
@@ -226,7 +247,8 @@ LOAD_MARGIN = (
     4  # times the largest load so far: room for a home's first bath, not for an error code
 )
 SIGN_MARGIN = 0.3  # the same, to a sign not yet seen: a net load crosses zero by degrees
-WEATHER_MARGINS = (0.5, 3)  # times the range so far: for the temperature, and for rain or prices
+WEATHER_MARGINS = (0.5, 3)  # times the range so far: as for a temperature, and for rain or prices
+SPREADS_PER_MARGIN = 20  # between those, by the range over the spread: a long tail gets more room
 WEATHER_MARGIN_DAYS = 30  # and this over the days seen, as the seasons are still to come
 WRONG_UNIT_SHARE = 0.25  # of a weather forecast: if more is implausible, the rest is suspect too
 NEW_UNIT_DAYS = 2  # of implausible weather, after which it is taken to have a new unit

@@ -13,15 +13,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from bone_core._arrays import choose
+from bone_core._arrays import choose, take
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import clipped, filled, only_if
+from bone_core.forecasting.averages import Average, clipped, filled, only_if
 from bone_core.forecasting.features import lags
-from bone_core.forecasting.features.blocks import Context
 from bone_core.forecasting.features.history import History, Sample
+from bone_core.forecasting.features.selection import LEADING, Selection, picked
 from bone_core.forecasting.features.similar_days import Daily, PerDay, Views, baseline, mean
-from bone_core.forecasting.features.weather import COLUMNS, TEMPERATURE, Conditions
+from bone_core.forecasting.features.weather import COLUMNS, Conditions, Described
 from bone_core.forecasting.monitors.health import Health
 from bone_core.forecasting.monitors.level_shifts import Expectation, LevelShifts, Verdict
 from bone_core.forecasting.monitors.profile_changes import ProfileChanges
@@ -29,12 +29,14 @@ from bone_core.forecasting.monitors.signals import Signal, code
 from bone_core.forecasting.monitors.slow_steps import SlowSteps
 from bone_core.forecasting.monitors.track_record import TrackRecord
 from bone_core.forecasting.predictors import leads, regression
+from bone_core.forecasting.predictors.column import LAST, OBSERVED, Column
+from bone_core.forecasting.predictors.correction import UsualWeather
 from bone_core.forecasting.predictors.effects import Effects
 from bone_core.forecasting.predictors.leads import BLIND, INFORMED, Issued, Leads, Target
 from bone_core.forecasting.predictors.next_step import Inputs, Predictor
 from bone_core.forecasting.predictors.regression import Regression
 from bone_core.forecasting.predictors.stackers import Stackers
-from bone_core.forecasting.predictors.weather import Station, UsualWeather
+from bone_core.forecasting.predictors.weather import Station
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from bone_core.forecasting.timeline.grid import Grid
 from bone_core.forecasting.uncertainty.bands import (
@@ -49,6 +51,7 @@ class Shared(NamedTuple):
     health: Health  # first, as its first fields are read from packed state
     history: History
     station: Station
+    selection: Selection
     effects: Effects
     regression: regression.Shared
     inputs: Inputs  # for the next step
@@ -76,7 +79,7 @@ class Step(NamedTuple):
 
     load: Any  # NaN where a gap is being bridged
     weather: Any
-    expected_weather: Any  # as the user had forecast it
+    expected_weather: Any  # as the user had forecast it: last, and early
     fresh: Any  # the first reading, or the first after a gap too long to bridge
     sensitivity: Any
 
@@ -90,12 +93,17 @@ class Report(NamedTuple):
 
 
 class _Due(NamedTuple):
-    """The forecasts that a reading is the outcome of, one for each scored lead."""
+    """The forecasts that a reading is the outcome of: a step ahead, a day ahead, and one more."""
 
+    places: Int[Array, " 3"]  # in `Grid.leads`
     issued: Issued
-    scales: Float[Array, "modes leads"]
-    counts: Bool[Array, "modes leads"]
+    scales: Float[Array, "3 modes"]
+    counts: Bool[Array, "3 modes"]
     past_loads: PerDay
+    factors: Array  # of the events and flags that are on
+
+
+_NEXT, _DAY_AHEAD = (0, BLIND), (1, BLIND)
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,8 @@ class Model:
         return Leads(self.grid, self.regression, Stackers(self.grid, self.next_step.recipe))
 
     def init(self) -> tuple[Shared, Page]:
-        grid, zero, one, no_weather = self.grid, jnp.zeros(()), jnp.ones(()), jnp.zeros(COLUMNS)
+        grid, zero, one = self.grid, jnp.zeros(()), jnp.ones(())
+        no_weather = jnp.zeros(tuned.SELECTED_COLUMNS)
         fitted, paged_fitted = self.regression.init()
         next_step, paged_next = self.next_step.init()
         later, paged_later = self.leads.init()
@@ -120,10 +129,14 @@ class Model:
             Health.sound(grid),
             History.empty(grid),
             Station.empty(grid),
+            Selection.empty(),
             Effects.unknown(grid),
             fitted,
             Inputs(
-                lags.Design(jnp.zeros(lags.NEXT_STEP_INPUTS), zero, one), no_weather, no_weather
+                lags.Design(jnp.zeros(lags.NEXT_STEP_INPUTS), zero, one),
+                no_weather,
+                no_weather,
+                lags.Temperature(zero, zero, zero),
             ),
             next_step,
             later,
@@ -135,7 +148,7 @@ class Model:
         )
         return shared, Page(
             jnp.int32(0),
-            UsualWeather.empty(),
+            UsualWeather(*[Average.of(jnp.zeros(COLUMNS))] * 2),
             paged_fitted,
             paged_next,
             paged_later,
@@ -147,52 +160,60 @@ class Model:
         self, shared: Shared, page: Page, slot: Slot, step: Step
     ) -> tuple[Shared, Page, Report]:
         """One step: take in the weather, screen the reading, score, learn and remember."""
-        shared, page, step = self._observe(shared, page, step)
-        due = self._recall(shared, page, slot)
+        shared, page, tracks = self.observe(shared, page, step)
+        due = self._recall(shared, page, slot, tracks)
         shared, page, verdict = self._screen(shared, page, slot, step, due)
         shared, report = self._watch(shared, slot, step, due, verdict)
         shared, page = self._score(shared, page, slot, step, due, verdict, report.target)
-        shared, page = self._remember(shared, page, slot, step, due, report.load)
+        weather, expected = take(tracks, OBSERVED), due.issued.load[_NEXT]
+        shared, page = self.remember(shared, page, slot, step, weather, expected, report.load)
         return shared, page, report
 
-    def _observe(self, shared: Shared, page: Page, step: Step) -> tuple[Shared, Page, Step]:
+    def observe(self, shared: Shared, page: Page, step: Step) -> tuple[Shared, Page, Described]:
         """Take in the weather that is plausible; and after a long gap, start the lags afresh."""
         history, envelope = shared.history, shared.health.envelope
         first = envelope.nearest(step.load / shared.level_shifts.gain)
         history = choose(step.fresh, history.restarted(first), history)
-        station, usual, weather = shared.station.screen(
-            step.weather, step.load, page.weather, self.grid
+        loads = step.load, shared.level_shifts.gain * first
+        station, usual, tracks = shared.station.observe(
+            step.weather, step.expected_weather, page.weather, loads, self.grid
         )
-        load = shared.level_shifts.gain * first
-        station, usual = station.observe(weather, step.expected_weather, usual, load, self.grid)
         page = page._replace(life=shared.health.life, weather=usual)
-        return (
-            shared._replace(history=history, station=station),
-            page,
-            step._replace(weather=weather),
+        return shared._replace(history=history, station=station), page, tracks
+
+    def _recall(self, shared: Shared, page: Page, slot: Slot, tracks: Described) -> _Due:
+        """Make again the forecasts of this step, with the weather as it had been expected."""
+        grid = self.grid
+        issued, origins = self.leads.reissue(
+            shared.leads,
+            page.leads,
+            slot,
+            lambda early: self.target(shared, take(tracks, early)),
+            shared.history,
+        )
+        places = grid.due(slot.day, slot.page)
+        sizes = jax.vmap(lambda at, volatility: self._sizes(shared, volatility)[:, at])
+        informed = self.regression.covered(shared.regression, take(tracks, LAST)) > 0.5
+        return _Due(
+            places,
+            issued,
+            issued.unit * sizes(places, origins.volatility),
+            jnp.stack([True, informed]) & (origins.measured > 0)[:, None],
+            page.leads.loads.before(slot.day, AGES),
+            _factors(slot, take(tracks, OBSERVED)),
         )
 
-    def _recall(self, shared: Shared, page: Page, slot: Slot) -> _Due:
-        """Make again the forecasts of this step, with the weather as it had been expected."""
-        history, expected = shared.history, shared.station.expected
-        origins = self.leads.origins(page.leads, history, slot)
-        target = self._target(shared, slot, expected)
-        informed = self.regression.covered(shared.regression, expected) > 0.5
-        return _Due(
-            self.leads.reissue(shared.leads, page.leads, target, history.day_unit, origins),
-            self.leads.scales(shared.leads, page.leads, origins.volatility, history),
-            jnp.stack([True, informed])[:, None] & (origins.measured > 0),
-            page.leads.loads.before(slot.day, AGES),
-        )
+    def _sizes(self, shared: Shared, volatility: Scalar) -> Float[Array, "modes leads"]:
+        return jax.vmap(lambda bands: bands.scales(volatility, self.grid))(shared.leads.bands)
 
     def _screen(
         self, shared: Shared, page: Page, slot: Slot, step: Step, due: _Due
     ) -> tuple[Shared, Page, Verdict]:
         """Take known events out of the reading, then believe it, hold it out or follow it."""
         grid, history, gain = self.grid, shared.history, shared.level_shifts.gain
-        magnitude, expected = history.magnitude.value, due.issued.load[0, BLIND]
-        factors, day_ahead = self._factors(shared, slot), grid.scored_leads.index(grid.day)
-        ordinary, error = due.issued.load[day_ahead, BLIND], due.scales[BLIND, day_ahead]
+        magnitude, expected = history.magnitude.value, due.issued.load[_NEXT]
+        factors = due.factors
+        ordinary, error = due.issued.load[_DAY_AHEAD], due.scales[_DAY_AHEAD]
         implausible = shared.health.is_implausible(step.load / gain, grid)
         effects = shared.effects.learn(
             factors, only_if(~implausible, step.load / gain), ordinary, error, magnitude, grid
@@ -202,12 +223,14 @@ class Model:
             effect.doubt > 0, gain * effect.removed(step.load / gain, expected), step.load
         )
 
-        scale = due.scales[BLIND, 0]
+        scale = due.scales[_NEXT]
         scale = jnp.hypot(shared.turbulence.widened(scale, scale), effect.doubt * magnitude)
         # A run that is still going on is no habit, however long it has lasted.
         ages = np.array(tuned.HABIT_AGES)
         apart = ages * grid.day > shared.level_shifts.held
         habitual = jnp.any(apart & (page.held.before(slot.day, ages) > 0))
+        blind, informed = abs(load / gain - due.issued.load[_DAY_AHEAD[0]])
+        habitual |= due.counts[_DAY_AHEAD[0], INFORMED] & (tuned.FORETOLD * informed < blind)
         similar, habit = Views.of(slot).usual, jnp.sign(page.jump)
         familiar = abs(load / gain) <= shared.health.envelope.peak
         expectation = Expectation(
@@ -263,8 +286,8 @@ class Model:
     def _checked(self, shared: Shared, slot: Slot, step: Step, due: _Due) -> Health:
         """Compare the forecasts of the reading as it was sent with naive ones."""
         grid, shifts, magnitude = self.grid, shared.level_shifts, shared.history.magnitude.value
-        effect = shared.effects.of(self._factors(shared, slot), magnitude)
-        day_ahead = effect.applied(due.issued.load[grid.scored_leads.index(grid.day), BLIND])
+        effect = shared.effects.of(due.factors, magnitude)
+        day_ahead = effect.applied(due.issued.load[_DAY_AHEAD])
         hour_ahead, hour_ago = shared.record.hour_ago / shifts.gain
         yesterday, last_week = due.past_loads[np.array([0, 6])]
         forecasts = [[hour_ahead, hour_ago, hour_ago], [day_ahead, yesterday, last_week]]
@@ -288,12 +311,12 @@ class Model:
         target: Scalar,
     ) -> tuple[Shared, Page]:
         """Let each stage that forecast this reading learn from its error."""
-        scale, loads = due.scales[BLIND, 0], only_if(due.counts, verdict.load)
+        scale, loads = due.scales[_NEXT], only_if(due.counts, verdict.load)
         next_step, paged_next = self.next_step.learn(
             shared.next_step, page.next_step, shared.inputs, target, scale
         )
         later, paged = self.leads.learn(
-            shared.leads, page.leads, slot, due.issued, loads, due.scales
+            shared.leads, page.leads, due.places, due.issued, loads, due.scales
         )
         miss = (target - shared.history.newest.next_load) / scale
         turbulence = shared.turbulence.after(
@@ -304,48 +327,63 @@ class Model:
             page._replace(next_step=paged_next, leads=paged),
         )
 
-    def _remember(
-        self, shared: Shared, page: Page, slot: Slot, step: Step, due: _Due, load: Scalar
+    def remember(
+        self,
+        shared: Shared,
+        page: Page,
+        slot: Slot,
+        step: Step,
+        weather: Described,
+        expected: Scalar,
+        load: Scalar,
     ) -> tuple[Shared, Page]:
         """Fit the regression to the reading, and add both to the history."""
-        grid, history, station = self.grid, shared.history, shared.station
+        grid, history, columns = self.grid, shared.history, shared.station.columns(self.grid)
         last, unit = history.newest, history.day_unit
-        _, x, rival = self._target(shared, slot, station.observed)
-        past = self.leads.past(page.leads, slot, 1)
-        usual, explained = self.regression.predict(past.fit, x)
+        target, selected = self.target(shared, weather), shared.selection.selected
+        past_loads = page.leads.loads.before(slot.day, AGES)
+        usual, explained = self.leads.explained(page.leads, slot, 1, target)
         fitted, paged, fit = self.regression.learn(
             shared.regression,
             page.regression,
-            x,
+            self.regression.inputs(slot, weather, selected),
             load,
-            jnp.isfinite(step.weather),
-            station.climate.is_settling(grid)[TEMPERATURE],
+            selected,
+            jnp.isfinite(columns.value),
+            picked(columns.climate.is_settling(grid), selected[LEADING]) > 0,
             unit,
         )
-        stand_in = due.issued.load[0, BLIND] - last.next_deviation / grid.steps(
-            tuned.STAND_IN_HOURS
-        )
+        stand_in = expected - last.next_deviation / grid.steps(tuned.STAND_IN_HOURS)
         sample = Sample(
             load=filled(load, shared.health.envelope.nearest(stand_in)),
             measured=jnp.isfinite(load),
             guess=jnp.where(step.fresh, 0, shared.inputs.design.base - last.load),
-            past_loads=due.past_loads,
-            levels=past.levels,
+            day_off=slot.day_off,
+            past_loads=past_loads,
+            levels=Views.of(slot).means(past_loads),
             residual=unit * clipped((load - explained) / unit),
             weather_effect=explained - usual,
-            rival_error=unit * clipped((load - rival) / unit),
+            rival_error=unit * clipped((load - target.rival) / unit),
         )
-        days = leads.remember(page.leads, slot, load, sample.residual, fit)
-        inputs = shared.inputs._replace(weather=step.weather, anomalies=station.anomalies)
+        history = history.add(sample, grid)
+        days = leads.remember(page.leads, slot, load, history.day(sample.residual, grid), fit)
+        deviation = clipped((load - sample.levels.usual) / unit)
+        selection = shared.selection.observe(
+            columns.anomaly, deviation, columns.climate, slot.page, grid
+        )
+        values, anomalies = (picked(own, selected[1:]) for own in (columns.value, columns.anomaly))
+        leading = columns.anomaly, columns.warming, weather.standardised[:, 0]
+        temperature = lags.Temperature(*(picked(own, selected[LEADING]) for own in leading))
+        inputs = Inputs(shared.inputs.design, values, filled(anomalies), temperature)
         shared = shared._replace(
-            history=history.add(sample, grid), regression=fitted, inputs=inputs
+            history=history, selection=selection, regression=fitted, inputs=inputs
         )
         return shared, page._replace(regression=paged, leads=days)
 
     def prepare(self, shared: Shared, learnt: Page, page: Page, slot: Slot) -> tuple[Shared, Page]:
         """Forecast the next step, whose page and slot these are, and note it on the last page."""
         past_loads, history = page.leads.loads.before(slot.day, AGES), shared.history
-        design = lags.next_step(history, past_loads, shared.station.temperature, slot, self.grid)
+        design = lags.next_step(history, past_loads, shared.inputs.temperature, slot, self.grid)
         inputs = shared.inputs._replace(design=design)
         load = filled(self.next_step.predict(shared.next_step, page.next_step, inputs), design.base)
         usual = mean(Views.of(slot).usual, past_loads)
@@ -354,37 +392,49 @@ class Model:
         return shared._replace(history=history, inputs=inputs), learnt
 
     def outlook(
-        self, shared: Shared, page: Page, slot: Slot, lead: Array | None, weather: Conditions
+        self,
+        shared: Shared,
+        page: Page,
+        slot: Slot,
+        lead: Array | None,
+        coming: Conditions | None = None,
     ) -> Float[Array, " levels"]:
-        """The quantiles `lead` steps ahead, or with None one step without a weather forecast."""
+        """The quantiles `lead` steps ahead, or with None one step. Without `coming` weather, the
+        flags stay as they are.
+        """
         grid, history, turbulence = self.grid, shared.history, shared.turbulence
+        station = shared.station
+        if coming is None:
+            coming = jax.vmap(Column.now)(station.columns(grid))
+        weather = station.described(coming, grid)
+        own, origin = (shared.leads, page.leads, slot), history.newest
         if lead is None:
-            load = self.leads.next_step(shared.leads, page.leads, slot, history.newest.next_load)
-            lead, known, loads = jnp.array(1), jnp.zeros(()), jnp.full(2, load)
+            lead, known, issued = jnp.array(1), jnp.zeros(()), self.leads.next_step(*own, origin)
         else:
-            known = self.regression.covered(shared.regression, weather)
-            past = self.leads.past(page.leads, slot, slot.day - page.leads.snapshots.day)
-            target, unit = self._target(shared, slot, weather), history.day_unit
-            loads = self.leads.issue(
-                shared.leads, page.leads, target, unit, past, history.newest, lead
-            ).load
+            known, days = (
+                self.regression.covered(shared.regression, weather),
+                slot.day - page.leads.snapshots.day,
+            )
+            issued = self.leads.issue(*own, self.target(shared, weather), origin, lead, days)
+        *_, loads, units = issued
         trust = jnp.minimum(known / tuned.ENOUGH_WEATHER, 1)
         load = loads[BLIND] + trust * (loads[INFORMED] - loads[BLIND])
 
-        scales = self.leads.scales(shared.leads, page.leads, turbulence.volatility, history)
-        scales = turbulence.widened(scales, scales[BLIND, 0])
-        shares = jnp.outer(jnp.stack([1 - known, known]), grid.shares(lead, grid.scored_leads))
+        sizes = self._sizes(shared, turbulence.volatility)
+        one_step = sizes[BLIND, 0] * history.step_unit * page.leads.profiles.value[BLIND]
+        scales = turbulence.widened(units[:, None] * sizes, one_step)
+        shares = jnp.outer(jnp.stack([1 - known, known]), grid.shares(lead))
         offsets = jnp.sum((shares * scales)[:, :, None] * shared.leads.bands.knots, axis=(0, 1))
 
         return self._as_metered(shared, slot, weather, load, jax.lax.cummax(offsets))
 
     def _as_metered(
-        self, shared: Shared, slot: Slot, weather: Conditions, load: Scalar, offsets: Array
+        self, shared: Shared, slot: Slot, weather: Described, load: Scalar, offsets: Array
     ) -> Float[Array, " levels"]:
         """Put back what `_screen` takes out: known events, a flat line, and the gain."""
         history, shifts, health = shared.history, shared.level_shifts, shared.health
         magnitude, flat = history.magnitude.value, shifts.previous / shifts.gain
-        effect = shared.effects.of(self._factors(shared, slot, weather), magnitude)
+        effect = shared.effects.of(_factors(slot, weather), magnitude)
         offsets = at_least(offsets, tuned.LEAST_ERROR * magnitude - history.wander.value)
         knots = effect.applied(load) + with_error(effect.factor * offsets, effect.doubt * magnitude)
         followed = shifts.flat_line.is_followed(self.grid) & ~health.is_implausible(flat, self.grid)
@@ -397,16 +447,10 @@ class Model:
         load = mean(Views.of(slot).weekday, page.leads.loads.before(slot.day, AGES))
         return shared.level_shifts.gain * filled(load, shared.history.newest.day_mean)
 
-    def _target(self, shared: Shared, slot: Slot, weather: Conditions) -> Target:
-        climate, gain = shared.station.climate, shared.level_shifts.gain
-        context = Context(slot, *map(climate.standardised, (weather.values, weather.smoothed)))
-        rival = climate.rival(weather, abs(gain) * shared.history.day_unit) / gain
-        return Target(slot, self.regression.inputs(context), rival)
-
-    @staticmethod
-    def _factors(shared: Shared, slot: Slot, weather: Conditions | None = None) -> Array:
-        flags = shared.station.climate.flags(weather or shared.station.observed)
-        return jnp.append(slot.factors, only_if(flags, 1.0))
+    def target(self, shared: Shared, weather: Described) -> Target:
+        gain = shared.level_shifts.gain
+        rival = weather.rival(abs(gain) * shared.history.day_unit) / gain
+        return Target(weather, rival, self.regression.extrapolation(shared.regression, weather))
 
     def runlengths(self, shared: Shared) -> tuple[Array, Array]:
         """The agent's own if it has them, else the level-shift detector's."""
@@ -422,3 +466,7 @@ class Model:
         window = jnp.minimum(self.grid.day, shared.record.steps - 1)
         recent = jnp.sum(weights * (lengths < window))
         return jnp.clip(1 - (1 - recent) * (1 - shared.profile_changes.probability), 0, 1)
+
+
+def _factors(slot: Slot, weather: Described) -> Array:
+    return jnp.append(slot.factors, only_if(weather.on > 0, 1.0))

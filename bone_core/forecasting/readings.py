@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.timeline.grid import HOUR
+from bone_core.forecasting.timeline.grid import EARLY, HOUR
 
 # State is kept in single precision, where the square of anything larger would overflow.
 MAX_LOAD = 1e15
@@ -24,23 +24,26 @@ class Reading(NamedTuple):
     load: float
     features: Mapping[str, float | None] = MappingProxyType({})
     expected: Mapping[str, float | None] = MappingProxyType({})
+    expected_early: Mapping[str, float | None] = MappingProxyType({})
 
 
 @dataclass(frozen=True, eq=False)
 class Readings:
     """Loads by the start of their interval, in seconds since the epoch. NaN is a missing value.
 
-    `expected` holds features as they had been forecast. From it the forecaster learns the bias
-    and the error of the weather forecasts that it is given.
+    `expected` holds features as they had last been forecast, and `expected_early` as they had been
+    `EARLY` or more ahead. From these the forecaster learns the bias and the error, by lead, of the
+    weather forecasts that it is given.
     """
 
     times: NDArray[np.int64]
     loads: NDArray[np.float64]
     features: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     expected: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    expected_early: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        columns = self.loads, *self.features.values(), *self.expected.values()
+        columns = self.loads, *(column for table in self.tables for column in table.values())
         if any(len(column) != len(self) for column in columns):
             raise ValueError("loads and features must have one value for each of the times")
 
@@ -48,13 +51,17 @@ class Readings:
         return len(self.times)
 
     def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Readings":
-        features = {name: column[rows] for name, column in self.features.items()}
-        expected = {name: column[rows] for name, column in self.expected.items()}
-        return Readings(self.times[rows], self.loads[rows], features, expected)
+        tables = ({name: column[rows] for name, column in own.items()} for own in self.tables)
+        return Readings(self.times[rows], self.loads[rows], *tables)
 
-    def as_foreseen(self) -> "Readings":
-        """With the features that were known ahead: those expected if there are any, else all."""
-        return Readings(self.times, self.loads, self.expected or self.features)
+    @property
+    def tables(self) -> tuple[Mapping[str, NDArray[np.float64]], ...]:
+        return self.features, self.expected, self.expected_early
+
+    def as_foreseen(self, horizon: int = 0) -> "Readings":
+        """With the features as known so far ahead: as expected if there are any, else exactly."""
+        early = self.expected_early if horizon >= EARLY else {}
+        return Readings(self.times, self.loads, {**(self.expected or self.features), **early})
 
     def features_at(self, times: NDArray[np.int64]) -> dict[str, NDArray[np.float64]]:
         """Each feature at other times, interpolated across gaps of up to six hours; else NaN.

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 
@@ -73,6 +74,15 @@ def test_a_gap_widens_the_band_and_leaves_the_lags_aligned(forecaster, trained):
     assert holed.q95[50] - holed.q05[50] > 2 * (whole.q95[53] - whole.q05[53])
     assert width(holed)[50] > width(whole)[53]
     np.testing.assert_allclose(holed.forecast[55:], whole.forecast[58:], rtol=0.01)
+
+
+def test_no_filter_is_spoilt_by_a_forecast_that_has_no_origin(forecaster, meter):
+    state, _ = forecaster.learn(forecaster.init(), meter[np.r_[:50, 120:400]])
+    with jax.enable_x64(True):
+        shared = forecaster._kernels._shared.unpack(jax.numpy.asarray(forecaster._whole(state)))
+    for filters in (shared.leads.stackers, shared.next_step.pooled, shared.regression.pooled.state):
+        assert np.isfinite(filters.beliefs.mean).all()
+        assert np.any(filters.beliefs.mean)
 
 
 def test_after_decades_of_silence_the_lags_start_afresh(forecaster, meter):

@@ -9,7 +9,9 @@ import pytest
 
 from bone_core.forecasting import Forecaster, Readings, backtest, simulate
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.features.blocks import BLOCKS, Block, Context
+from bone_core.forecasting.features.blocks import BLOCKS, Block
+from bone_core.forecasting.features.selection import Selection
+from bone_core.forecasting.features.weather import COLUMNS, Described
 from bone_core.forecasting.predictors.regression import Regression
 from bone_core.forecasting.timeline.calendar import Calendar, Slot
 from bone_core.forecasting.timeline.grid import Grid
@@ -102,7 +104,7 @@ def test_generation_that_bends_with_the_wind_is_learnt(meter):
     wind -= simulate(meter.times[0], len(meter), seed=2).features["temperature"]
     readings = Readings(meter.times, meter.loads - 0.4 * wind.clip(4) ** 2, {"wind": wind})
     forecaster = Forecaster(features=("wind",))
-    assert scored(forecaster, readings)[0] < 0.8 * scored(forecaster, readings, foresee=False)[0]
+    assert scored(forecaster, readings)[0] < 0.35 * scored(forecaster, readings, foresee=False)[0]
 
 
 def test_the_parts_add_up_and_the_cold_has_its_own(forecaster, trained):
@@ -117,9 +119,9 @@ def test_the_parts_add_up_and_the_cold_has_its_own(forecaster, trained):
 
 
 def test_features_that_the_model_does_not_read_are_named():
-    names = tuple(f"x{n}" for n in range(9))
+    names = tuple(f"x{n}" for n in range(34))
     [hint] = Forecaster(features=names).hints
-    assert "x7, x8" in hint
+    assert "x32, x33" in hint
 
 
 def test_a_new_block_is_learnt_with_no_other_change():
@@ -128,15 +130,15 @@ def test_a_new_block_is_learnt_with_no_other_change():
 
     times = DAY * np.arange(19_000, 19_400)
     loads = 100.0 + 10 * (times // DAY % 14 == 0) + np.random.default_rng(0).normal(size=400)
-    nothing = jnp.full(8, jnp.nan)
+    nothing, none = Described.unknown(COLUMNS), Selection.empty().selected
 
     def error(blocks):
         regression = Regression(Grid(HOUR), blocks)
 
         def step(state, row):
-            x = regression.inputs(Context(Slot.of(row[0]), nothing, jnp.tile(nothing, (3, 1))))
-            *after, _ = regression.learn(*state, x, row[1], nothing > 0, False, 5.0)
-            return tuple(after), abs(state[1].local.weights @ x - row[1])
+            x = regression.inputs(Slot.of(row[0]), nothing, none)
+            *after, _ = regression.learn(*state, x, row[1], none, nothing.known > 0, False, 5.0)
+            return tuple(after), abs(state[1].local.weights @ jnp.nan_to_num(x) - row[1])
 
         rows = Calendar(HOUR, "UTC", None).slots(times), loads
         return jax.lax.scan(step, regression.init(), rows)[1][200:].mean()

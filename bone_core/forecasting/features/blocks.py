@@ -12,18 +12,18 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.features.weather import TEMPERATURE, Weather
+from bone_core.forecasting.features.selection import LEADING, SELECTED
 from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SATURDAY, SUNDAY, Slot
 
 Inputs = Float[Array, " inputs"]
 
 
 class Context(NamedTuple):
-    """What is known of a step before its load. The weather is standardised, or NaN."""
+    """What is known of a step before its load. The selected columns are standardised, or NaN."""
 
     slot: Slot
-    weather: Weather
-    smoothed: Float[Array, "half_lives columns"]
+    weather: Float[Array, " selected"]
+    smoothed: Float[Array, "half_lives selected"]
 
 
 class Block(NamedTuple):
@@ -31,9 +31,8 @@ class Block(NamedTuple):
 
     inputs: Callable[[Context], Inputs]
     weights: tuned.Filter
-    columns: int | tuple[int, ...] | None = None  # of the weather, that each input stems from
+    columns: int | tuple[int, ...] | None = None  # among the selected, of each input
     pooled: bool = False  # a young series also learns it across all times of day
-    for_lags: bool = False  # the lag model, which cannot see such days coming, borrows its effect
 
 
 def level(context: Context) -> Inputs:
@@ -62,33 +61,22 @@ def seasons(context: Context) -> Inputs:
     return jnp.stack([cos, sin, cos**2 - sin**2, 2 * sin * cos, context.slot.day_off * cos])
 
 
-def temperature(context: Context) -> Inputs:
-    """A line through each smoothing; the bends are in `temperature_curves`."""
-    return jnp.append(context.weather[TEMPERATURE], context.smoothed[:, TEMPERATURE])
-
-
-def temperature_curves(context: Context) -> Inputs:
-    """Heating and cooling set in by degrees, and differently on days off and in each season."""
-    slot, smoothed = context.slot, context.smoothed[:, TEMPERATURE]
-    knots = np.concatenate(tuned.TEMPERATURE_KNOTS)
-    along = jnp.repeat(smoothed, np.array(list(map(len, tuned.TEMPERATURE_KNOTS))))
+def curves(context: Context) -> Inputs:
+    """Of the leading column. Heating sets in by degrees, and differently on days off, say."""
+    slot, smoothed = context.slot, context.smoothed[:, LEADING]
+    bent = smoothed.at[0].set(context.weather[LEADING])
+    knots = np.concatenate(tuned.CURVE_KNOTS)
+    along = jnp.repeat(bent, np.array(list(map(len, tuned.CURVE_KNOTS))))
     bends = _hinge((along - knots) * np.sign(knots))
     on_days_off = slot.day_off * _hinge(jnp.array([1, -1]) * smoothed[0])
     by_season = smoothed[0] * jnp.stack([jnp.cos(slot.season), jnp.sin(slot.season)])
-    return jnp.concatenate([bends, on_days_off, by_season])
+    return jnp.concatenate([smoothed[2:], bends, on_days_off, by_season])
 
 
-_COVARIATES, _TERMS = zip(
-    *((1 + c, term) for c, terms in enumerate(tuned.COVARIATE_TERMS) for term in range(terms)),
-    strict=True,
-)
-
-
-def covariates(context: Context) -> Inputs:
-    """Each other feature; and for the first few, a bend for generation and two smoothings."""
-    quick, slow, _ = context.smoothed
-    terms = jnp.stack([context.weather, _hinge(quick - tuned.GENERATION_KNOT), quick, slow])
-    return terms[np.array(_TERMS), np.array(_COVARIATES)]
+def lines(context: Context) -> Inputs:
+    """Each selected column, its means over the last hours, and a bend for generation."""
+    value, (quick, slow, _) = context.weather[1:], context.smoothed[:, 1:]
+    return jnp.concatenate([value, quick, slow, _hinge(value - tuned.GENERATION_KNOT)])
 
 
 def _hinge(x: Array) -> Array:
@@ -99,9 +87,8 @@ BLOCKS = (
     Block(level, tuned.LEVEL, pooled=True),
     Block(weekdays, tuned.DAY_TYPES, pooled=True),
     Block(holidays, tuned.DAY_TYPES),
-    Block(bridges, tuned.BRIDGES, for_lags=True),
+    Block(bridges, tuned.BRIDGES),
     Block(seasons, tuned.SEASONS),
-    Block(temperature, tuned.TEMPERATURE, TEMPERATURE, pooled=True),
-    Block(temperature_curves, tuned.TEMPERATURE, TEMPERATURE),
-    Block(covariates, tuned.COVARIATES, _COVARIATES, pooled=True),
+    Block(curves, tuned.CURVES, LEADING, pooled=True),
+    Block(lines, tuned.LINES, 4 * tuple(range(1, SELECTED)), pooled=True),
 )

@@ -26,6 +26,7 @@ class Moment(NamedTuple):
     trend: Scalar  # of the deviation, over the last hour or step
     latest_deviation: Scalar
     year_deviation: Scalar
+    hours_deviation: Scalar
     day_deviation: Scalar
     week_deviation: Scalar
     residual: Scalar  # from the regression on calendar and weather
@@ -35,9 +36,30 @@ class Moment(NamedTuple):
     weather_effect: Scalar  # how much of that regression was due to unusual weather
     day_weather_effect: Scalar
     rival_error: Scalar  # of another party's forecast, over the last day
+    day_off: Scalar
+    unit: Scalar  # `History.day_unit`; and then the usual sizes of other things
+    step_unit: Scalar
+    residual_size: Scalar
+    day_deviation_size: Scalar
+    day_residual_size: Scalar
     next_load: Scalar  # as forecast
     next_deviation: Scalar
     volatility: Scalar
+
+
+class Day(NamedTuple):
+    """What the network reads of one past day, at one time of day. A page keeps weeks of them."""
+
+    hour_before: Scalar  # the mean load over the hour that ended with the step before
+    hours_before: Scalar
+    hour_after: Scalar  # after this time on the day before, as today's is still to come
+    hours_after: Scalar
+    day_mean: Scalar
+    residual: Scalar
+    hours_residual: Scalar
+    day_residual: Scalar
+    weather_effect: Scalar
+    day_weather_effect: Scalar
 
 
 class Sample(NamedTuple):
@@ -45,6 +67,7 @@ class Sample(NamedTuple):
 
     load: Scalar
     measured: Bool[Array, ""]
+    day_off: Bool[Array, ""]
     guess: Scalar  # the change that the similar days suggested
     past_loads: PerDay
     levels: Views  # their means
@@ -67,12 +90,13 @@ class History(NamedTuple):
     movement: Average  # of its change in a step
     wander: Average  # of its deviation
     season_mean: Average
+    sizes: Average  # of the residual, and of the day's deviation and residual
     stretch: Float[Array, " 2"]  # Σ surprise · guess and Σ guess²: is today's shape larger?
 
     @staticmethod
     def empty(grid: Grid) -> "History":
         unknown, none = jnp.full(len(AGES), jnp.nan), Average.of()
-        depth = max(lead for lead in grid.scored_leads if lead < grid.day)
+        depth = max(lead for lead in grid.leads if lead < grid.day)
         return History(
             moments=jnp.zeros((depth, len(Moment._fields))),
             loads=jnp.zeros(grid.day + 2),
@@ -85,6 +109,7 @@ class History(NamedTuple):
             movement=none,
             wander=none,
             season_mean=none,
+            sizes=Average.of(jnp.zeros(3)),
             stretch=jnp.zeros(2),
         )
 
@@ -112,6 +137,7 @@ class History(NamedTuple):
         steady = Moment(*jnp.zeros(len(Moment._fields)))._replace(
             load=load, day_mean=load, season_mean=load, floor=load, next_load=load
         )
+        steady = steady._replace(unit=self.day_unit, step_unit=self.step_unit)
         return self._replace(
             moments=jnp.broadcast_to(jnp.stack(steady), self.moments.shape),
             loads=jnp.full_like(self.loads, load),
@@ -143,6 +169,7 @@ class History(NamedTuple):
         surprise = change - sample.guess
         stretch = clipped(jnp.stack([surprise, sample.guess]) / unit)
         deviation = abs(measured - sample.levels.usual)
+        sizes = jnp.stack([sample.residual, last.day_deviation, last.day_residual])
         after = History(
             moments=self.moments,
             loads=push(self.loads, load),
@@ -155,9 +182,24 @@ class History(NamedTuple):
             movement=self.movement.add(abs(measured_change), memory),
             wander=self.wander.add(deviation, grid.steps(tuned.DEVIATION_MEMORY_HOURS)),
             season_mean=self.season_mean.add(load, grid.steps(tuned.SEASON_MEMORY_HOURS)),
+            sizes=self.sizes.add(abs(only_if(jnp.isfinite(sample.residual), sizes)), memory),
             stretch=smoothed(self.stretch, stretch * stretch[1], grid.steps(tuned.HOURS_MEMORY)),
         )
         return after._replace(moments=push(self.moments, jnp.stack(after._moment(sample, grid))))
+
+    def day(self, residual: Scalar, grid: Grid) -> Day:
+        """Of the newest moment, whose own residual may be NaN."""
+        now, spans = self.newest, (grid.hour, grid.steps(tuned.NEIGHBOURING_HOURS))
+        return Day(
+            *(self.loads[1 : 1 + span].mean() for span in spans),
+            *(self.loads[grid.day - span : grid.day].mean() for span in spans),
+            now.day_mean,
+            residual,
+            now.hours_residual,
+            now.day_residual,
+            now.weather_effect,
+            now.day_weather_effect,
+        )
 
     def _moment(self, sample: Sample, grid: Grid) -> Moment:
         last, earlier = self.newest, Moment(*self.moments[max(0, grid.hour - 1)])
@@ -176,6 +218,7 @@ class History(NamedTuple):
             trend=deviation - earlier.deviation,
             latest_deviation=filled(sample.load - sample.levels.latest),
             year_deviation=filled(sample.load - sample.levels.year),
+            hours_deviation=smoothed(last.hours_deviation, deviation, hours),
             day_deviation=smoothed(last.day_deviation, deviation, day),
             week_deviation=smoothed(last.week_deviation, deviation, week),
             residual=residual,
@@ -187,4 +230,10 @@ class History(NamedTuple):
                 last.day_weather_effect, filled(sample.weather_effect), day
             ),
             rival_error=smoothed(last.rival_error, filled(sample.rival_error), day),
+            day_off=sample.day_off.astype(float),
+            unit=self.day_unit,
+            step_unit=self.step_unit,
+            residual_size=self.sizes.value[0],
+            day_deviation_size=self.sizes.value[1],
+            day_residual_size=self.sizes.value[2],
         )

@@ -7,14 +7,13 @@ from jaxtyping import Array, ArrayLike, Float
 
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import bounded, clipped, filled
-from bone_core.forecasting.features.history import History, Moment
+from bone_core.forecasting.averages import bounded, clipped
+from bone_core.forecasting.features.history import History
 from bone_core.forecasting.features.similar_days import PerDay, Views, mean, nearest
 from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SATURDAY, SUNDAY, Slot
 from bone_core.forecasting.timeline.grid import Grid
 
 NEXT_STEP_INPUTS = 40
-LATER_INPUTS = 22
 
 
 class Design(NamedTuple):
@@ -36,7 +35,7 @@ class Design(NamedTuple):
 
 
 class Temperature(NamedTuple):
-    """What the next step reads of the last temperatures."""
+    """What the next step reads of the leading column, which is mostly a temperature."""
 
     anomaly: Scalar
     warming: Scalar  # the change in that
@@ -87,44 +86,6 @@ def next_step(
         **_kind_of_day(slot),
     }
     return Design.of(features, now.load + guess * unit, unit)
-
-
-def later(
-    origin: Moment, same_time: Moment, levels: Views, unit: Scalar, slot: Slot, hours: Scalar
-) -> Design:
-    """For some `hours` after `origin`. `same_time` is the last known at the target's time of day.
-
-    No feature's mean depends on the time of day at the origin, so nearby leads can share weights.
-    """
-    usual = filled(levels.usual, origin.load)
-    loads = {
-        "latest days": levels.latest,
-        "fast days": levels.fast,
-        "same weekday": levels.weekday,
-        "a year ago": levels.year,
-        "day's mean": origin.day_mean,
-        "day's floor": origin.floor,
-        "same time": same_time.load,
-    }
-    deviations = {
-        "deviation": origin.deviation,
-        "size of the deviation": abs(origin.deviation),
-        "coming trend": tuned.LEVEL_SCALE * (origin.next_deviation - origin.deviation),
-        "trend": tuned.LEVEL_SCALE * origin.trend,
-        "from the latest days": origin.latest_deviation - origin.deviation,
-        "from a year ago": origin.year_deviation - origin.deviation,
-        "over the day": origin.day_deviation,
-        "over the week": origin.week_deviation,
-        "at the same time": same_time.deviation,
-        "from the season": (origin.day_mean - origin.season_mean) / 2,
-    }
-    features = {
-        **{name: (load - usual) / unit for name, load in loads.items()},
-        **{name: deviation / unit for name, deviation in deviations.items()},
-        **_kind_of_day(slot),
-    }
-    guess = usual + jnp.exp(-hours / tuned.PERSISTENCE_HOURS) * origin.deviation
-    return Design.of(features, guess, unit)
 
 
 def _kind_of_day(slot: Slot) -> dict[str, ArrayLike]:

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from bone_core._arrays import push
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import filled
 from bone_core.forecasting.timeline.calendar import AGES, FRIDAY, SUNDAY, YEAR, Slot
@@ -33,9 +35,16 @@ class Daily(NamedTuple):
             mode="fill", fill_value=jnp.nan, wrap_negative_indices=False
         )
 
+    def until(self, day: Array) -> Float[Array, "depth ..."]:
+        """The values as they would lie on that day. This is far quicker than `before`."""
+        nothing, days = jnp.full(self.values.shape[1:], jnp.nan), day - self.day
+        values: Array = jax.lax.fori_loop(
+            0, jnp.minimum(days, len(self.values)), lambda _, own: push(own, nothing), self.values
+        )
+        return values
+
     def add(self, day: Array, value: Array) -> "Daily":
-        older = self.before(day, np.arange(1, len(self.values)))
-        return Daily(jnp.concatenate([value[None], older]), day)
+        return Daily(self.until(day).at[0].set(value), day)
 
 
 class Views(NamedTuple):
@@ -49,7 +58,7 @@ class Views(NamedTuple):
 
     @staticmethod
     def of(slot: Slot) -> "Views":
-        same_weekday, same_type = _likeness(slot)
+        same_weekday, same_type = likeness(slot)
         by_type = same_type + tuned.OTHER_TYPE_WEIGHT
         return Views(
             latest=_recent(tuned.LATEST_DECAY),
@@ -66,7 +75,7 @@ class Views(NamedTuple):
 
 def nearest(slot: Slot, distance: PerDay) -> PerDay:
     """Weights on the days whose last hours ran most like today's."""
-    same_weekday, same_type = _likeness(slot)
+    same_weekday, same_type = likeness(slot)
     any_day, for_type, for_weekday = tuned.NEAREST_KIND_WEIGHTS
     by_age = np.where(_RECENT, 1, tuned.NEAREST_YEAR_WEIGHT) / (_FELT_AGE + tuned.NEAREST_AGE_DAYS)
     prior = (any_day + for_type * same_type + for_weekday * same_weekday) * by_age
@@ -77,7 +86,7 @@ def baseline(slot: Slot) -> tuple[PerDay, PerDay, PerDay]:
     """Weights on a long past but its year's end: of this day's type, of Sundays, of workdays."""
     slow = _recent(tuned.BASELINE_DECAY) * ~slot.past_year_end
     own = slow * np.greater(AGES, tuned.BASELINE_GAP_DAYS)
-    by_type = _likeness(slot)[1] + tuned.OTHER_TYPE_WEIGHT
+    by_type = likeness(slot)[1] + tuned.OTHER_TYPE_WEIGHT
     return own * by_type, slow * (slot.past_kinds == SUNDAY), slow * (slot.past_kinds <= FRIDAY)
 
 
@@ -91,7 +100,7 @@ def _recent(decay: float) -> PerDay:
     return jnp.asarray(_RECENT * decay**_FELT_AGE)
 
 
-def _likeness(slot: Slot) -> tuple[PerDay, PerDay]:
+def likeness(slot: Slot) -> tuple[PerDay, PerDay]:
     same_weekday = slot.past_kinds == slot.kind
     same_type = jnp.maximum(slot.past_kinds, FRIDAY) == jnp.maximum(slot.kind, FRIDAY)
     return same_weekday.astype(float), same_type.astype(float)

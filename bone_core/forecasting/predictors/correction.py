@@ -1,56 +1,72 @@
-"""The correction of a user's weather forecasts, learnt from the weather that then came.
+"""The correction of a user's forecasts of one column, learnt from the weather that then came.
 
-For each column, a filter regresses the forecast's error on how unusual the forecast was, which
-shrinks one that overstates, and on its recent bias at this time of day.
+A filter regresses the last forecast's error on how unusual the forecast was, which shrinks one that
+overstates, and on its recent bias at this time of day. A second does the same for what that leaves
+of an early forecast's error, and counts for more as the lead grows.
 """
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from bone_core import Agent, State
-from bone_core._arrays import repeat
+from bone_core._arrays import choose, repeat
+from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import Average, bounded, clipped, filled, only_if
-from bone_core.forecasting.features.weather import COLUMNS, Climate, Weather
+from bone_core.forecasting.features.weather import Climate
 from bone_core.forecasting.predictors.filters import drifting
 from bone_core.forecasting.timeline.grid import Grid
 
+Forecasts = Float[Array, "*columns 2"]  # the last, and an early one
+
+
+class UsualWeather(NamedTuple):
+    """At one time of day: of one column, or with a leading axis of all."""
+
+    value: Average
+    bias: Average  # of the user's forecasts
+
 
 def init(grid: Grid) -> State:
-    return repeat(_agent(grid).init(), COLUMNS)
+    return repeat(_agent(grid).init(), 2)
 
 
 def corrected(
-    filters: State, forecast: Weather, usual: Average, bias: Average, climate: Climate, grid: Grid
-) -> Weather:
-    """The weather to expect. `usual` and `bias` are those of the forecast's time of day."""
-    unit, xs = _design(forecast, usual, bias, climate)
-    errors = jax.vmap(lambda state, x: _agent(grid).predict(state, x).mean)(filters, xs)
-    return forecast + filled(unit * errors)
+    filters: State, forecast: Array, earliness: ArrayLike, usual: UsualWeather, climate: Climate
+) -> Array:
+    """The weather to expect. `earliness` is 0 for a last forecast, and 1 for an early one."""
+    unit, x = _design(forecast, usual, climate)
+    last, early = filters.beliefs.mean[:, 0]
+    return forecast + filled(unit * (jnp.sum(last * x, -1) + earliness * jnp.sum(early * x, -1)))
 
 
 def learn(
     filters: State,
-    forecast: Weather,
-    observed: Weather,
-    usual: Average,
-    bias: Average,
+    forecasts: Forecasts,
+    observed: Scalar,
+    usual: UsualWeather,
     climate: Climate,
     grid: Grid,
 ) -> tuple[State, Average]:
     """The next filters and bias."""
-    unit, xs = _design(forecast, usual, bias, climate)
-    errors = clipped((observed - forecast) / unit)
-    filters, _ = jax.vmap(_agent(grid).step)(filters, xs, errors)
-    return filters, bias.add(errors * unit, tuned.CORRECTION_BIAS_DAYS)
+    unit, xs = _design(forecasts, usual, climate)
+    told = forecasts.at[1].set(corrected(filters, forecasts, 0, usual, climate)[1])
+    errors = clipped((observed - told) / unit)
+
+    def step(state: State, x: Array, error: Scalar) -> State:
+        return choose(jnp.isfinite(error), _agent(grid).step(state, x, error)[0], state)
+
+    bias = usual.bias.add(errors[0] * unit, tuned.CORRECTION_BIAS_DAYS)
+    return jax.vmap(step)(filters, xs, errors), bias
 
 
-def _design(
-    forecast: Weather, usual: Average, bias: Average, climate: Climate
-) -> tuple[Weather, Float[Array, "columns 3"]]:
+def _design(forecast: Array, usual: UsualWeather, climate: Climate) -> tuple[Scalar, Array]:
     unit = only_if(~climate.binary & (climate.spread.value > 0), climate.spread.value)
-    return unit, bounded(jnp.stack([unit, forecast - usual.known, bias.value], 1) / unit[:, None])
+    x = jnp.broadcast_arrays(unit, forecast - usual.value.known, usual.bias.value)
+    return unit, bounded(jnp.stack(x, -1) / unit)
 
 
 def _agent(grid: Grid) -> Agent:

@@ -16,27 +16,26 @@ class Experts(NamedTuple):
     """Forecasts of one load. One that is NaN sits out."""
 
     stacker: Scalar
-    lags: Scalar
-    same_weekday: Scalar  # these two are naive means: they bound the harm that the others can do
-    same_type: Scalar
+    same_weekday: Scalar  # a load that repeats itself exactly is beyond any learnt weights
     rival: Scalar
 
 
 def init(grid: Grid) -> Average:
-    """Each expert's error at each scored lead, in expected errors."""
+    """Each expert's error at each lead, in expected errors."""
     first = np.r_[1, [tuned.MIXTURE_HANDICAP] * (len(Experts._fields) - 1)]
-    return Average.of(jnp.tile(first, (len(grid.scored_leads), 1)), seen=grid.day)
+    seen = np.outer(grid.steps(tuned.MIXTURE_FIRST_HOURS) / grid.periods, np.ones_like(first))
+    return Average(jnp.tile(first, (len(seen), 1)), jnp.asarray(seen))
 
 
 def predict(errors: Average, experts: Experts, shares: Float[Array, " leads"]) -> Scalar:
-    """`shares` place the lead among the scored ones."""
     forecasts, own = jnp.stack(experts), shares @ errors.value + TINY
     own = jnp.where(jnp.isfinite(forecasts), own, jnp.inf)
     weights = (own.min() / own) ** tuned.MIXTURE_POWER
     return jnp.sum(weights * filled(forecasts)) / weights.sum()
 
 
-def learn(errors: Average, misses: Float[Array, "leads experts"], grid: Grid) -> Average:
+def learn(errors: Average, due: Array, misses: Float[Array, "due experts"], grid: Grid) -> Average:
     """From each expert's latest error, in expected errors."""
+    misses = grid.placed(misses, due, jnp.nan * errors.value)
     sizes = jnp.minimum(abs(misses), tuned.ERROR_LIMIT * jnp.maximum(errors.value, 1))
-    return errors.add(sizes, grid.steps(tuned.MIXTURE_MEMORY_HOURS))
+    return errors.add(sizes, grid.steps(tuned.MIXTURE_MEMORY_HOURS) / grid.periods[:, None])

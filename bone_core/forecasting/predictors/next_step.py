@@ -12,19 +12,20 @@ from bone_core._arrays import push
 from bone_core._types import Number, Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import TINY, Average, bounded, clipped, filled, smoothed
-from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS, Design
-from bone_core.forecasting.features.weather import COLUMNS, Weather
+from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS, Design, Temperature
 from bone_core.forecasting.predictors.filters import drifting
 
 Recipe = Callable[[int], Agent]  # from the number of inputs
+COLUMNS = tuned.SELECTED_COLUMNS
 
 
 class Inputs(NamedTuple):
     """All that a predictor may read, as of the last step."""
 
     design: Design
-    weather: Weather
-    anomalies: Weather
+    weather: Float[Array, " columns"]  # the selected ones
+    anomalies: Float[Array, " columns"]
+    temperature: Temperature
 
 
 class Predictor(Protocol):
@@ -62,7 +63,7 @@ class _Paged(NamedTuple):
 class Ensemble:
     """The default: one filter for all times of day, one for each, and a stacker on top of them.
 
-    The stacker also reads their recent errors, and the features other than the temperature.
+    The stacker also reads their recent errors, and the selected columns.
     """
 
     recipe: None = None
@@ -99,7 +100,7 @@ class Ensemble:
         agent, x = self._agents()[0], inputs.design.x
         pooled, local = agent.predict(shared.pooled, x).mean, agent.predict(paged.local, x).mean
         own = jnp.stack([pooled - local, paged.error, paged.bias])
-        evidence = jnp.concatenate([own, shared.errors, inputs.anomalies[1:]])
+        evidence = jnp.concatenate([own, shared.errors, inputs.anomalies])
         return local + tuned.NEXT_POOLED_SHARE * (pooled - local), evidence
 
     @staticmethod
@@ -107,7 +108,7 @@ class Ensemble:
         return (
             drifting(NEXT_STEP_INPUTS, *tuned.NEXT_POOLED, noise),
             drifting(NEXT_STEP_INPUTS, *tuned.NEXT_LOCAL, noise),
-            drifting(4 + COLUMNS, *tuned.NEXT_STACKER, noise),
+            drifting(5 + COLUMNS, *tuned.NEXT_STACKER, noise),
         )
 
 

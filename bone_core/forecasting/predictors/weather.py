@@ -1,146 +1,61 @@
-"""A series' weather: as it came, as it had been forecast, and as it is to be expected."""
+"""All of a series' columns. Work and stored state grow only with those that have had a value."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Bool, Float, Int
 
-from bone_core import State
-from bone_core._arrays import choose
+from bone_core._arrays import choose, repeat, take
 from bone_core._types import Scalar
-from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import Average, filled, only_if
-from bone_core.forecasting.features.copies import Copies
-from bone_core.forecasting.features.lags import Temperature
-from bone_core.forecasting.features.weather import (
-    COLUMNS,
-    TEMPERATURE,
-    Climate,
-    Conditions,
-    Weather,
-)
-from bone_core.forecasting.monitors.envelope import Envelope
-from bone_core.forecasting.predictors import correction
+from bone_core.forecasting.features.weather import COLUMNS, Conditions, Described, Weather
+from bone_core.forecasting.predictors.column import Column
+from bone_core.forecasting.predictors.correction import Forecasts, UsualWeather
 from bone_core.forecasting.timeline.grid import Grid
 
-
-class UsualWeather(NamedTuple):
-    """At one time of day."""
-
-    values: Average
-    bias: Average  # of the user's forecasts
-
-    @staticmethod
-    def empty() -> "UsualWeather":
-        return UsualWeather(Average.of(jnp.zeros(COLUMNS)), Average.of(jnp.zeros(COLUMNS)))
+T = TypeVar("T")
 
 
 class Station(NamedTuple):
-    copies: Copies
-    envelope: Envelope
-    climate: Climate
-    correction: State
-    observed: Conditions
-    expected: Conditions  # the user's forecasts, corrected; where there was none, as observed
-    anomalies: Weather
-    warming: Scalar  # the last change in the temperature's anomaly
+    width: Int[Array, ""]  # the columns from here on have had no value
+    table: Float[Array, "columns fields"]  # each `Column` as one row, which is quick to fetch
 
     @staticmethod
     def empty(grid: Grid) -> "Station":
-        unknown, zeros = Conditions.unknown(), jnp.zeros(COLUMNS)
-        return Station(
-            Copies.unknown(COLUMNS),
-            Envelope.empty(COLUMNS),
-            Climate.unknown(),
-            correction.init(grid),
-            unknown,
-            unknown,
-            zeros,
-            zeros[0],
-        )
+        return Station(jnp.int32(0), repeat(ravel_pytree(Column.empty(grid))[0], COLUMNS))
 
-    @property
-    def temperature(self) -> Temperature:
-        standardised = self.climate.standardised(self.observed.values)[TEMPERATURE]
-        return Temperature(self.anomalies[TEMPERATURE], self.warming, standardised)
-
-    def margins(self, grid: Grid) -> Weather:
-        """How far outside its envelope a value may lie. A column of zeros has no scale to go by."""
-        envelope, shares = (
-            self.envelope,
-            np.where(np.arange(COLUMNS) == TEMPERATURE, *tuned.WEATHER_MARGINS),
-        )
-        early = tuned.WEATHER_MARGIN_DAYS * grid.day / (1 + envelope.support)
-        by_range = only_if(envelope.support > 0, (envelope.high - envelope.low) * (shares + early))
-        return only_if(envelope.peak > 0, jnp.fmin(by_range, tuned.DWARFED * envelope.peak))
-
-    def bounds(self, grid: Grid) -> tuple[Weather, Weather]:
-        """The least and the greatest plausible values, or NaN."""
-        return self.envelope.low - self.margins(grid), self.envelope.high + self.margins(grid)
-
-    def screen(
-        self, values: Weather, load: Scalar, usual: UsualWeather, grid: Grid
-    ) -> tuple["Station", UsualWeather, Weather]:
-        """The values, with NaN for any that is implausible or is the load again.
-
-        A column starts afresh if its first values were wrong, or if it has a new unit.
-        """
-        copies = self.copies.observe(values, load)
-        values = copies.without(values)
-        envelope, enough = self.envelope, tuned.NEW_UNIT_DAYS * grid.day
-        outside = envelope.excludes(values, self.margins(grid))
-        # Small values are ordinary in a column that has been seen for long enough.
-        afresh = envelope.is_outlasted(values, outside, enough) & (
-            outside | (envelope.support < enough)
-        )
-        blank, outside = Station.empty(grid), outside & ~afresh
-        kept = {
-            name: choose(afresh, getattr(blank, name), getattr(self, name))
-            for name in ("envelope", "climate", "observed", "expected")
-        }
-        kept["envelope"] = kept["envelope"].add(values, outside, ~outside)
-        station = self._replace(copies=copies, **kept)
-        return station, station._within(usual), only_if(~outside, values)
-
-    def _within(self, usual: UsualWeather) -> UsualWeather:
-        """A time of day may still hold weather from before its column started afresh."""
-        nearest = self.envelope.nearest(usual.values.value)
-        return usual._replace(values=usual.values._replace(value=nearest))
-
-    def _corrected(self, forecast: Weather, usual: UsualWeather, grid: Grid) -> Weather:
-        return correction.corrected(self.correction, forecast, *usual, self.climate, grid)
-
-    def _plausible(self, forecast: Weather, grid: Grid) -> Weather:
-        outside = self.envelope.excludes(forecast, self.margins(grid))
-        return only_if(~outside, self.copies.without(forecast))
+    def columns(self, grid: Grid) -> Column:
+        """With a leading axis."""
+        return jax.vmap(_reader(grid))(self.table)
 
     def observe(
-        self, values: Weather, forecast: Weather, usual: UsualWeather, load: Scalar, grid: Grid
-    ) -> tuple["Station", UsualWeather]:
-        """A step's weather, and what the user had forecast for it. Either may be NaN."""
-        forecast = self._plausible(forecast, grid)
-        expected = self._corrected(forecast, usual, grid)
-        filters, bias = correction.learn(
-            self.correction, forecast, values, *usual, self.climate, grid
-        )
-        climate = self.climate.observe(values, usual.values, load, grid)
-        anomalies = climate.anomalies(values, usual.values)
-        station = Station(
-            self.copies,
-            self.envelope,
-            climate,
-            filters,
-            self.observed.advance(filled(values, expected), usual.values.known, grid),
-            self.expected.advance(filled(expected, values), usual.values.known, grid),
-            anomalies,
-            (anomalies - self.anomalies)[TEMPERATURE],
-        )
-        return station, UsualWeather(usual.values.add(values, tuned.USUAL_WEATHER_DAYS), bias)
+        self,
+        values: Weather,
+        forecasts: Forecasts,
+        usual: UsualWeather,
+        loads: tuple[Scalar, Scalar],
+        grid: Grid,
+    ) -> tuple["Station", UsualWeather, Described]:
+        """Take in a step's weather, and describe each track of it. Any value may be NaN.
 
-    def now(self) -> Conditions:
-        """Where a forecast starts from. Nothing is known of the coming weather yet."""
-        return self.observed._replace(known=jnp.zeros(COLUMNS))
+        The `loads` are the one that was sent, and the nearest to it that is plausible.
+        """
+        width = jnp.max(jnp.isfinite(values) * np.arange(1, COLUMNS + 1, dtype=np.int32))
+        self, read = self._replace(width=jnp.maximum(self.width, width)), _reader(grid)
+
+        def observed(index: Array, own: tuple[Array, UsualWeather, Described]) -> tuple[Any, ...]:
+            column = read(own[0]).screen(values[index], loads[0], grid)
+            column, usual = column.observe(forecasts[index], own[1], loads[1], grid)
+            return ravel_pytree(column)[0], usual, jax.vmap(column.climate.described)(column.tracks)
+
+        table, usual, tracks = self._each(
+            observed, (self.table, usual, Described.unknown(COLUMNS, 3))
+        )
+        return self._replace(table=table), usual, jax.tree.map(lambda a: a.swapaxes(0, 1), tracks)
 
     def foresee(
         self,
@@ -148,10 +63,40 @@ class Station(NamedTuple):
         forecast: Weather,
         as_usual: Bool[Array, " columns"],
         usual: UsualWeather,
+        lead: Array,
         grid: Grid,
     ) -> Conditions:
-        """The step after `before`. In columns `as_usual`, the forecast is for the usual weather."""
-        forecast, usual = self._plausible(forecast, grid), self._within(usual)
-        expected = self._corrected(forecast, usual, grid)
-        expected = jnp.where(as_usual & jnp.isfinite(forecast), usual.values.known, expected)
-        return before.advance(expected, usual.values.known, grid)
+        """`Column.foresee` for each. Unknown conditions stand for those now."""
+        read = _reader(grid)
+
+        def foreseen(index: Array, before: Conditions) -> Conditions:
+            column, given = read(self.table[index]), take((forecast, as_usual, usual), index)
+            before = choose(jnp.isnan(before.value), column.now(), before)
+            return column.foresee(before, *given, lead, grid)
+
+        return self._each(foreseen, before)
+
+    def described(self, conditions: Conditions, grid: Grid) -> Described:
+        read = _reader(grid)
+
+        def described(index: Array, _: Described) -> Described:
+            return read(self.table[index]).climate.described(take(conditions, index))
+
+        return self._each(described, Described.unknown(COLUMNS))
+
+    def _each(self, function: Callable[[Array, Any], Any], tables: T) -> T:
+        """With the row of each column in use replaced by a function of its index and itself."""
+
+        def replaced(index: Array, tables: T) -> T:
+            row = function(index, take(tables, index))
+            put = jax.lax.dynamic_update_index_in_dim
+            result: T = jax.tree.map(lambda old, new: put(old, new, index, 0), tables, row)
+            return result
+
+        result: T = jax.lax.fori_loop(jnp.int32(0), self.width, replaced, tables)
+        return result
+
+
+@cache
+def _reader(grid: Grid) -> Callable[[Array], Column]:
+    return ravel_pytree(Column.empty(grid))[1]

@@ -11,16 +11,18 @@ import numpy as np
 from jaxtyping import Array, UInt32
 from numpy.typing import NDArray
 
-from bone_core._arrays import choose, take
+from bone_core._arrays import take
 from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS
 from bone_core.forecasting.features.weather import COLUMNS, Conditions
 from bone_core.forecasting.model import Model, Page, Shared, Step
 from bone_core.forecasting.monitors.signals import signal
+from bone_core.forecasting.predictors import network
 from bone_core.forecasting.predictors.next_step import Ensemble
 from bone_core.forecasting.results import BAND, LEVELS
 from bone_core.forecasting.runtime import xla
 from bone_core.forecasting.runtime.packing import Layout
 from bone_core.forecasting.timeline.calendar import Slot
+from bone_core.forecasting.timeline.events import MAX_EVENT_NAMES
 
 Words = UInt32[Array, "*n words"]
 
@@ -30,7 +32,7 @@ SERIES = 32
 TARGETS = 48
 
 # Raise this when stored state comes to mean something else, although its shapes stay the same.
-_REVISION = 2
+_REVISION = 3
 
 # What a step reports. It leaves the kernel as one row of floats, as each array costs a transfer.
 OUTPUT = np.dtype(
@@ -70,16 +72,20 @@ class Kernels:
         with jax.enable_x64(True):
             shared, page = jax.eval_shape(model.init)
         self._shared, self._page = Layout[Shared](shared), Layout[Page](page)
-        described = (_REVISION, self._shared.description, self._page.description)
+        prior = [layer.tobytes() for layer in network.shipped().values()]
+        described = (_REVISION, self._shared.description, self._page.description, prior)
         self.layout = hashlib.sha256(repr(described).encode()).hexdigest()[:16]
         self.page_front = 4 * self._page.front
+        of_flags = self._shared.places(MAX_EVENT_NAMES + COLUMNS) - MAX_EVENT_NAMES
+        places = np.maximum(self._shared.places(COLUMNS), of_flags)
+        self._width = self._shared.start(".station.width")
+        self._stored = [np.flatnonzero(places < width) for width in range(COLUMNS + 1)]
+        self._by_length = {4 * len(words): words for words in self._stored}
         # A user's agent may sort or factorise, which one kernel cannot do.
         simple = isinstance(model.next_step, Ensemble)
         self.loop = xla.compiled(self._loop, as_one_kernel=simple)
         self.parallel = xla.compiled(jax.vmap(self._whole_tick))
-        self.bounds = xla.compiled(
-            lambda words: self._shared.unpack(words).station.bounds(model.grid)
-        )
+        self.columns = xla.compiled(self._columns)
         self.outlooks = xla.compiled(self._outlooks, as_one_kernel=simple)
         self.runlengths = xla.compiled(lambda words: model.runlengths(self._shared.unpack(words)))
 
@@ -98,10 +104,27 @@ class Kernels:
     def page(self, pages: Mapping[int, bytes], number: int) -> bytes:
         return pages.get(number) or self.blank[1]
 
+    def stored(self, words: NDArray[np.uint32]) -> bytes:
+        """A shared state without the columns that have never had a value."""
+        return words[self._stored[words[self._width]]].tobytes()
+
+    def shareds(self, stored: list[bytes], size: int) -> NDArray[np.uint32]:
+        """Such states made whole, as the first rows of a table of `size`."""
+        table = words_of([self.blank[0]] * len(stored), size)
+        for row, own in zip(table, stored, strict=False):
+            row[self._by_length[len(own)]] = np.frombuffer(own, "<u4")
+        return table
+
+    def _columns(self, words: Words) -> tuple[Array, ...]:
+        """For each, the least and the greatest plausible value, and its influence."""
+        shared, model = self._shared.unpack(words), self.model
+        bounds = shared.station.columns(model.grid).bounds(model.grid)
+        return *bounds, model.regression.influence(shared.regression)
+
     def tables(self, shareds: list[bytes], pages: list[bytes]) -> tuple[NDArray[np.uint32], ...]:
         """State for `loop`, which has room for one series' day, or for a step of each of many."""
-        grid = self.model.grid
-        return words_of(shareds, SERIES), words_of(pages, max(grid.day, SERIES * len(grid.offsets)))
+        room = max(self.model.grid.day, SERIES * len(self.model.grid.offsets))
+        return self.shareds(shareds, SERIES), words_of(pages, room)
 
     def _loop(
         self, shareds: Words, pages: Words, rows: Row, count: Array, future: Future | None
@@ -169,7 +192,7 @@ class Kernels:
         shared, own, report = model.learn(before, own, slots[0], step)
         shared, own = model.prepare(shared, own, coming[0], slots[1])
         lead = None if grid.hour == 1 else jnp.array(grid.hour)
-        ahead = model.outlook(shared, coming[-1], slots[-1], lead, shared.station.now())
+        ahead = model.outlook(shared, coming[-1], slots[-1], lead)
 
         gain = shared.level_shifts.gain
         record, issued = shared.record.add(step.load, report.load, gain, ahead, step.fresh, grid)
@@ -196,10 +219,12 @@ class Kernels:
             return slot, self._page.unpack(self._of_this_life(pages[slot.page], words))
 
         def advance(index: Array, weather: Conditions) -> Conditions:
-            usual, grid = at(index)[1].weather, self.model.grid
-            return shared.station.foresee(weather, future.weather[index], as_forecast, usual, grid)
+            given, lead, usual = future.weather[index], index - first + 1, at(index)[1].weather
+            return shared.station.foresee(weather, given, as_forecast, usual, lead, self.model.grid)
 
-        weather = jax.lax.fori_loop(first, first + future.lead, advance, shared.station.now())
+        weather = jax.lax.fori_loop(
+            first, first + future.lead, advance, Conditions.unknown(COLUMNS)
+        )
         slot, page = at(first + future.lead - 1)
         return self.model.outlook(shared, page, slot, future.lead, weather)
 
@@ -211,11 +236,10 @@ class Kernels:
         count: Array,
         as_usual: Array,
         before: Conditions,
-        first: Array,
     ) -> tuple[Array, Conditions]:
         """For `count` steps, each with its page's front: the quantiles, then the usual load.
 
-        Also gives the weather after them, which is `before` for the steps that follow the `first`.
+        Also gives the weather after them, which is `before` for the steps that follow.
         """
         model, shared = self.model, self._shared.unpack(words)
 
@@ -225,13 +249,13 @@ class Kernels:
                 self._page.unpack(self._of_this_life(pages[index], words)),
             )
             slot, given = Slot.of(future.slots[index]), future.weather[index]
-            weather = shared.station.foresee(weather, given, as_usual, page.weather, model.grid)
-            knots = model.outlook(shared, page, slot, future.lead + index, weather)
+            lead, usual = future.lead + index, page.weather
+            weather = shared.station.foresee(weather, given, as_usual, usual, lead, model.grid)
+            knots = model.outlook(shared, page, slot, lead, weather)
             return _put(table, index, jnp.append(knots, model.usual(shared, page, slot))), weather
 
-        start = choose(first, shared.station.now(), before)
         result: tuple[Array, Conditions] = jax.lax.fori_loop(
-            0, count, advance, (jnp.zeros((TARGETS, len(LEVELS) + 1)), start)
+            0, count, advance, (jnp.zeros((TARGETS, len(LEVELS) + 1)), before)
         )
         return result
 

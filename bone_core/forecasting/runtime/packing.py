@@ -4,6 +4,7 @@ Arithmetic is in double precision, and is rounded to single after every step. So
 the size, and a run gives the same numbers wherever it is saved and restored.
 """
 
+from itertools import takewhile
 from math import prod
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +32,19 @@ class Layout(Generic[T]):
         self._order = sorted(range(len(arrays)), key=lambda n: _last(arrays[n][0]))
         self.description = [arrays[n] for n in self._order]
         self.front = sum(_size(name, shape) for name, shape, _ in arrays if not _last(name))
+
+    def places(self, size: int) -> NDArray[np.int64]:
+        """For each word, its greatest index along the axes of this size; or −1 if it has none."""
+        runs = []
+        for name, shape, _ in self.description:
+            along = np.indices(shape)[np.equal(shape, size)].max(0, initial=-1).ravel()
+            runs.append(along[triangle(shape)[0]] if _halved(name) else along)
+        return np.concatenate(runs)
+
+    def start(self, name: str) -> int:
+        """The first word of an array."""
+        before = takewhile(lambda array: array[0] != name, self.description)
+        return sum(_size(other, shape) for other, shape, _ in before)
 
     def pack(self, tree: T) -> UInt32[Array, " words"]:
         runs, leaves = [], jax.tree.leaves(tree)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.features.weather import columns
+from bone_core.forecasting.features.weather import COLUMNS
 from bone_core.forecasting.results import REASONS, Event, Result, Trace
 from bone_core.forecasting.timeline.calendar import Calendar, page_of
 from bone_core.forecasting.timeline.grid import Grid
@@ -51,8 +51,10 @@ def weather(
     names: tuple[str, ...], features: Mapping[str, NDArray[np.float64]], count: int
 ) -> NDArray[np.float64]:
     """`count` rows of the features that the model reads."""
-    absent = np.full(count, np.nan)
-    return np.stack([features.get(name, absent) for name in columns(names)], 1, dtype=float)
+    table = np.full((count, COLUMNS), np.nan)
+    for column, name in zip(table.T, names, strict=False):
+        column[:] = features.get(name, np.nan)
+    return table
 
 
 def looked_up(table: NDArray[Any], times: Times, wanted: Times) -> NDArray[Any]:

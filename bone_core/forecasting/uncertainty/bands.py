@@ -1,6 +1,9 @@
 """Quantiles that keep their promise: the size and the shape of the error, tracked for each lead.
 
-error ≈ size[lead] · profile[lead, time of day] · volatility^p[lead] · knots[lead, level]
+error ≈ unit · size[lead] · volatility^p[lead] · knots[lead, level]
+
+The unit is the error that the network expects. For the next step, it is a usual change times a
+profile over the times of day.
 """
 
 from typing import NamedTuple
@@ -12,7 +15,6 @@ from jaxtyping import Array, Bool, Float
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import DEVIATION, Average, filled, smoothed
-from bone_core.forecasting.features.history import History
 from bone_core.forecasting.results import LEVELS
 from bone_core.forecasting.timeline.grid import Grid
 
@@ -22,45 +24,46 @@ _LEVELS = np.array(LEVELS)
 _LOGISTIC = np.log(_LEVELS / (1 - _LEVELS)) / np.log(4)  # the quantiles, for a mean size of 1
 
 
-def flat_profile(grid: Grid) -> Average:
-    return Average.of(jnp.ones(len(grid.scored_leads)), tuned.FIRST_PROFILE_WEIGHT)
+def flat_profile() -> Average:
+    return Average.of(1, tuned.FIRST_PROFILE_WEIGHT)
 
 
 class Bands(NamedTuple):
-    size: Average  # in the history's units
+    size: Average
     knots: Float[Array, "leads levels"]
 
     @staticmethod
     def wide(grid: Grid) -> "Bands":
-        leads = len(grid.scored_leads)
-        size = Average.of(jnp.ones(leads), tuned.FIRST_SIZE_WEIGHT)
-        return Bands(size, jnp.tile(_LOGISTIC, (leads, 1)))
+        first, later = tuned.FIRST_SIZE_WEIGHTS
+        seen = np.where(np.equal(grid.leads, 1), first, later * grid.hour / grid.periods)
+        size = Average(jnp.ones(len(seen)), jnp.asarray(seen))
+        return Bands(size, jnp.tile(_LOGISTIC, (len(seen), 1)))
 
-    def scales(self, profile: Average, volatility: Array, history: History, grid: Grid) -> PerLead:
-        """The mean absolute error to expect, given the volatility at each lead's origin."""
-        leads = np.array(grid.scored_leads)
-        units = jnp.where(leads == 1, history.step_unit, history.day_unit)
-        factor: PerLead = _factor(filled(volatility, 1)) ** np.minimum(
-            1, (leads / grid.hour) ** -0.5
-        )
-        return (self.size.value + tuned.LEAST_SIZE) * units * profile.value * factor
+    def scales(self, volatility: Array, grid: Grid) -> PerLead:
+        """The mean absolute error to expect, in units, given the volatility at the origin."""
+        power = np.minimum(1, (np.array(grid.leads) / grid.hour) ** -0.5)
+        factor: PerLead = _factor(filled(volatility, 1)) ** power
+        return (self.size.value + tuned.LEAST_SIZE) * factor
 
-    def learn(self, profile: Average, misses: PerLead, grid: Grid) -> tuple["Bands", Average]:
-        """From each lead's error over its scale.
+    def learn(
+        self, profile: Average, due: Array, misses: Array, grid: Grid
+    ) -> tuple["Bands", Average]:
+        """From the error over its scale, at the leads that are `due`.
 
         A knot climbs by its level when the error lies above it, and else sinks by the rest.
         """
+        misses = grid.placed(misses, due, jnp.full(len(grid.leads), jnp.nan))
         ratios = jnp.minimum(abs(misses), tuned.ERROR_LIMIT)
-        hours = np.array(grid.scored_leads) / grid.hour
-        pace = tuned.KNOT_PACE / np.maximum(hours, 1) ** tuned.KNOT_SLOWING / grid.hour
-        longer = tuned.MEMORY_PER_LEAD * hours
+        hours, per_hour = np.array(grid.leads) / grid.hour, grid.hour / grid.periods
+        pace = tuned.KNOT_PACE / np.maximum(hours, 1) ** tuned.KNOT_SLOWING / per_hour
+        memory = (tuned.SIZE_MEMORY_HOURS + tuned.MEMORY_PER_LEAD * hours) * per_hour
         steps = (_LEVELS - (misses[:, None] < self.knots)) * (tuned.MEDIAN_PACE + abs(_LOGISTIC))
         knots = self.knots + (jnp.isfinite(misses) * pace)[:, None] * steps
         size = (self.size.value + tuned.LEAST_SIZE) * ratios
-        share = jnp.maximum(profile.value * ratios, tuned.LEAST_PROFILE)
+        share = jnp.maximum(profile.value * ratios[0], tuned.LEAST_PROFILE)
         return (
-            Bands(self.size.add(size, (tuned.SIZE_MEMORY_HOURS + longer) * grid.hour), knots),
-            profile.add(share, tuned.PROFILE_MEMORY_DAYS + longer / 24),
+            Bands(self.size.add(size, memory), knots),
+            profile.add(share, tuned.PROFILE_MEMORY_DAYS),
         )
 
 

@@ -1,0 +1,86 @@
+"""Running the forecaster's regression and history over the corpus, for what the network reads."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from bone_core._arrays import repeat, take
+from bone_core.forecasting.averages import filled
+from bone_core.forecasting.features.similar_days import Views, mean
+from bone_core.forecasting.features.weather import COLUMNS
+from bone_core.forecasting.model import Model, Page, Shared, Step
+from bone_core.forecasting.predictors.column import OBSERVED
+from bone_core.forecasting.predictors.next_step import Ensemble
+from bone_core.forecasting.runtime import rows, xla
+from bone_core.forecasting.timeline.calendar import AGES, Calendar, Slot
+from bone_core.forecasting.timeline.grid import DAY, HOUR, MAX_HORIZON, Grid
+from training.corpus import Run
+
+GRID = Grid(HOUR)
+_MODEL = Model(GRID, Ensemble())
+_CHUNK = 12  # days in one call
+
+
+class Replayed(NamedTuple):
+    """A row for each hour of each run in turn; `slots` has one for each day."""
+
+    loads: Any
+    moments: Any
+    days: Any
+    regression: Any  # its two forecasts, as fitted each of 1 to 8 days before
+    informed: Any  # whether any weather is in use
+    usual: Any  # the load on similar days
+    ages: Any  # hours since the run began
+    slots: Any
+
+
+def replay(runs: Iterable[Run]) -> Replayed:
+    start = xla.compiled(lambda: (_MODEL.init()[0], repeat(_MODEL.init()[1], 24)))()
+    advance = xla.compiled(_days, as_one_kernel=True)
+
+    def replayed(run: Run) -> Replayed:
+        ages, days = np.arange(len(run.loads)), len(run.loads) // 24
+        slots = Calendar(HOUR, "UTC", run.country).slots(DAY * (run.first_day + np.arange(days)))
+        weather = rows.weather(tuple(run.features), run.features, len(ages))
+        unforeseen = np.full((len(ages), COLUMNS, 2), np.nan)
+        steps = Step(run.loads, weather, unforeseen, ages == 0, np.ones(len(ages)))
+        by_day = slots, jax.tree.map(lambda leaf: leaf.reshape(days, 24, *leaf.shape[1:]), steps)
+        state, chunks = start, []
+        for day in range(0, days, _CHUNK):
+            *chunk, state = advance(state, rows.window(by_day, day, _CHUNK))
+            chunks.append(xla.fetched(chunk))
+        kept = (np.concatenate(np.concatenate(own)[:days]) for own in zip(*chunks, strict=True))
+        return Replayed._make((run.loads.astype(np.float32), *kept, ages, slots))
+
+    return Replayed(*map(np.concatenate, zip(*map(replayed, runs), strict=True)))
+
+
+def _days(state: tuple[Shared, Page], inputs: tuple[Array, Step]) -> tuple[Any, ...]:
+    def day(state: tuple[Shared, Page], own: tuple[Array, Step]) -> tuple[Any, Any]:
+        slots = jax.vmap(lambda page: Slot.of(own[0])._replace(page=page))(np.arange(24))
+        shared, (pages, kept) = jax.lax.scan(_step, state[0], (state[1], slots, own[1]))
+        return (shared, pages), kept
+
+    state, kept = jax.lax.scan(day, state, inputs)
+    return *kept, state
+
+
+def _step(shared: Shared, inputs: tuple[Page, Slot, Step]) -> tuple[Shared, tuple[Page, Any]]:
+    """`Model.learn`, without the stages that read the network, and believing every reading."""
+    page, slot, step = inputs
+    shared, page, tracks = _MODEL.observe(shared, page, step)
+    weather, last = take(tracks, OBSERVED), shared.history.newest
+    explained = partial(_MODEL.leads.explained, page.leads, slot)
+    target, ages = _MODEL.target(shared, weather), np.arange(1, MAX_HORIZON // DAY + 1)
+    regression = jax.vmap(explained, (0, None))(ages, target)
+    informed = _MODEL.regression.covered(shared.regression, weather) > 0.5
+    usual = mean(Views.of(slot).usual, page.leads.loads.before(slot.day, AGES))
+    stand_in = filled(usual + last.day_deviation, last.load)
+    shared, page = _MODEL.remember(shared, page, slot, step, weather, stand_in, step.load)
+    kept = shared.history.moments[0], page.leads.days.values[0], regression, informed, usual
+    return shared, (page, tuple(array.astype(jnp.float32) for array in kept))
