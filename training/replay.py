@@ -62,8 +62,9 @@ def replay(runs: Iterable[Run]) -> Replayed:
 
 def _days(state: tuple[Shared, Page], inputs: tuple[Array, Step]) -> tuple[Any, ...]:
     def day(state: tuple[Shared, Page], own: tuple[Array, Step]) -> tuple[Any, Any]:
-        slots = jax.vmap(lambda page: Slot.of(own[0])._replace(page=page))(np.arange(24))
-        shared, (pages, kept) = jax.lax.scan(_step, state[0], (state[1], slots, own[1]))
+        slots = repeat(Slot.of(own[0]), 24)._replace(page=jnp.arange(24))
+        hours: tuple[Page, Slot, Step] = state[1], slots, own[1]
+        shared, (pages, kept) = jax.lax.scan(_step, state[0], hours)
         return (shared, pages), kept
 
     state, kept = jax.lax.scan(day, state, inputs)

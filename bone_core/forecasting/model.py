@@ -5,7 +5,7 @@ and a step changes one, so a checkpoint rewrites little.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -40,6 +40,7 @@ from bone_core.forecasting.predictors.weather import Station
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from bone_core.forecasting.timeline.grid import Grid
 from bone_core.forecasting.uncertainty.bands import (
+    Bands,
     Turbulence,
     around_flat_line,
     at_least,
@@ -188,23 +189,25 @@ class Model:
             shared.leads,
             page.leads,
             slot,
-            lambda early: self.target(shared, take(tracks, early)),
+            lambda track: self.target(shared, take(tracks, track)),
             shared.history,
         )
         places = grid.due(slot.day, slot.page)
-        sizes = jax.vmap(lambda at, volatility: self._sizes(shared, volatility)[:, at])
+        sizes = jax.vmap(partial(self._sizes, shared))(origins.volatility)[np.arange(3), :, places]
         informed = self.regression.covered(shared.regression, take(tracks, LAST)) > 0.5
         return _Due(
             places,
             issued,
-            issued.unit * sizes(places, origins.volatility),
+            issued.unit * sizes,
             jnp.stack([True, informed]) & (origins.measured > 0)[:, None],
             page.leads.loads.before(slot.day, AGES),
             _factors(slot, take(tracks, OBSERVED)),
         )
 
     def _sizes(self, shared: Shared, volatility: Scalar) -> Float[Array, "modes leads"]:
-        return jax.vmap(lambda bands: bands.scales(volatility, self.grid))(shared.leads.bands)
+        return jax.vmap(partial(Bands.scales, volatility=volatility, grid=self.grid))(
+            shared.leads.bands
+        )
 
     def _screen(
         self, shared: Shared, page: Page, slot: Slot, step: Step, due: _Due

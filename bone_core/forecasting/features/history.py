@@ -190,9 +190,13 @@ class History(NamedTuple):
     def day(self, residual: Scalar, grid: Grid) -> Day:
         """Of the newest moment, whose own residual may be NaN."""
         now, spans = self.newest, (grid.hour, grid.steps(tuned.NEIGHBOURING_HOURS))
+        before = [self.loads[1 : 1 + span].mean() for span in spans]
+        after = [self.loads[grid.day - span : grid.day].mean() for span in spans]
         return Day(
-            *(self.loads[1 : 1 + span].mean() for span in spans),
-            *(self.loads[grid.day - span : grid.day].mean() for span in spans),
+            before[0],
+            before[1],
+            after[0],
+            after[1],
             now.day_mean,
             residual,
             now.hours_residual,

@@ -32,7 +32,7 @@ class Selection(NamedTuple):
     products: Float[Array, "columns columns"]  # these four are sums that fade
     with_load: Weather
     variance: Scalar
-    count: Scalar
+    steps: Scalar
     recent: Weather  # the departures of the last hour
     recent_load: Scalar
 
@@ -57,7 +57,7 @@ class Selection(NamedTuple):
             products=kept * self.products + jnp.outer(x, x),
             with_load=kept * self.with_load + x * y,
             variance=kept * self.variance + y * y,
-            count=kept * self.count + counts,
+            steps=kept * self.steps + counts,
             recent=recent,
             recent_load=recent_load,
         )
@@ -73,7 +73,7 @@ class Selection(NamedTuple):
         favour = jnp.where(chosen.any(0), tuned.INCUMBENCY, 1.0)
         # Of two columns that say the same, such as a flag and its opposite, the lower wins.
         favour *= 1 - tuned.ROUNDING * filled(climate.centre.value / climate.spread.value)
-        by_chance = tuned.CHANCE_HOURS * grid.hour / (self.count + tuned.CHANCE_HOURS * grid.hour)
+        by_chance = tuned.CHANCE_HOURS * grid.hour / (self.steps + tuned.CHANCE_HOURS * grid.hour)
         moments = self.products, self.with_load, self.variance
         gains = forward_selection(*moments, favour * present, by_chance)
         relevance = self.relevance.add(

@@ -79,7 +79,8 @@ class Climate(NamedTuple):
 
     @staticmethod
     def unknown() -> "Climate":
-        return Climate(*[Average.of()] * 4, jnp.array(True), jnp.array(False))
+        none = Average.of()
+        return Climate(none, none, none, none, jnp.array(True), jnp.array(False))
 
     def observe(self, value: Scalar, usual: Average, load: Scalar, grid: Grid) -> "Climate":
         memory, early = tuned.CLIMATE_DAYS * grid.day, only_if(self.is_settling(grid), value)

@@ -1,5 +1,6 @@
 """One column of a series' weather: as it came, as it had been forecast, and as to be expected."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -78,7 +79,7 @@ class Column(NamedTuple):
         climate = self.climate.observe(value, usual.value, load, grid)
         anomaly = climate.anomaly(value, usual.value)
         given = filled(jnp.stack([last, early, value]), filled(last, value))
-        advance = jax.vmap(lambda track, given: track.advance(given, usual.value.known, grid))
+        advance = jax.vmap(partial(Conditions.advance, usual=usual.value.known, grid=grid))
         column = self._replace(
             climate=climate,
             correction=filters,

@@ -128,17 +128,17 @@ class Leads:
             return priors
 
         def stacked(own: Shared, prior: Prior, informed: Array) -> Issued:
-            reads = informed | (lead > 1)
-            others = only_if(reads, jnp.stack([jnp.where(informed, explained, usual), residual]))
+            reads, rival = informed | (lead > 1), only_if(informed, target.rival)
+            expected = only_if(reads, jnp.where(informed, explained, usual))
             evidence = Evidence(
-                prior.load, origin, levels, *others, only_if(informed, target.rival)
+                prior.load, origin, levels, expected, only_if(reads, residual), rival
             )
             # At short leads, the last reading has most of the effect of rare weather in it.
             rare = informed * target.extrapolation * jnp.minimum(lead / grid.day, 1) ** 0.5
             return self._stacked(own, evidence, slot, lead, jnp.hypot(prior.scale, rare))
 
         priors = jax.lax.cond(lead > 1, from_network, lambda: _next_step(origin, paged))
-        return jax.vmap(stacked)(shared, priors, _MODES)
+        return jax.vmap(stacked)(shared, priors, jnp.asarray(_MODES))
 
     def next_step(self, shared: Shared, paged: Paged, slot: Slot, origin: Moment) -> Issued:
         """What `issue` gives a step ahead without weather, at a fraction of the work."""
@@ -176,7 +176,8 @@ class Leads:
             days_ago = paged.snapshots.before(slot.day, days)[:_FIELDS]
             hours_ago = history.moments[jnp.minimum(lead, len(history.moments)) - 1]
             origin = Moment(*jnp.where(lead < grid.day, hours_ago, days_ago))
-            origin = choose(jnp.isnan(origin.load), history.newest._replace(measured=0), origin)
+            none = history.newest._replace(measured=jnp.zeros(()))
+            origin = choose(jnp.isnan(origin.load), none, origin)
             foreseen = target(jnp.where(lead * grid.step >= EARLY, EARLIER, LAST))
             return self.issue(shared, paged, slot, foreseen, origin, lead, days), origin
 

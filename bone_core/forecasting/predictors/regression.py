@@ -211,7 +211,7 @@ class Regression:
         """Without what was learnt of the columns that have lost their places."""
 
         def dropped(before: Selected) -> Bool[Array, " inputs"]:
-            return (before != selected)[self._columns] & (self._columns != _CALENDAR)
+            return jnp.logical_and((before != selected)[self._columns], self._columns != _CALENDAR)
 
         own, usual = dropped(paged.selected), paged.usual_inputs
         usual = Average(usual.value * ~own, usual.seen * ~own)

@@ -106,7 +106,7 @@ class Kernels:
 
     def stored(self, words: NDArray[np.uint32]) -> bytes:
         """A shared state without the columns that have never had a value."""
-        return words[self._stored[words[self._width]]].tobytes()
+        return words[self._stored[int(words[self._width])]].tobytes()
 
     def shareds(self, stored: list[bytes], size: int) -> NDArray[np.uint32]:
         """Such states made whole, as the first rows of a table of `size`."""

@@ -65,7 +65,7 @@ class Grid:
 
     def placed(self, values: T, due: Int[Array, " 3"], among: T) -> T:
         """Values for the leads that are `due`, among those for all."""
-        which = np.select([self.periods > 1, np.equal(self.leads, 1)], [2, 0], 1)
+        which = jnp.asarray(np.select([self.periods > 1, np.equal(self.leads, 1)], [2, 0], 1))
         return jax.vmap(choose)(due[which] == np.arange(len(which)), take(values, which), among)
 
     def lead(self, horizon: int) -> int:
