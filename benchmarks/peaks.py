@@ -1,6 +1,8 @@
 """Tomorrow's peak and the risk of passing a limit, on measured fleets. See docs/accuracy.md.
 
-python -m benchmarks.peaks DATA_FOLDER
+python -m benchmarks.peaks DATA_FOLDER [N]
+
+With N, only every Nth member of each fleet is forecast.
 """
 
 import sys
@@ -43,20 +45,23 @@ def tally(days: list[tuple[Forecast, np.ndarray]], limit: float) -> dict[str, fl
     }
 
 
-def fleet(folder: Path, name: str) -> Iterator[tuple[str, list, float]]:
+def fleet(folder: Path, name: str, every: int) -> Iterator[tuple[str, list, float]]:
     table, forecaster = (
         readings_of(folder / "fleets" / f"{name}.csv"),
         Forecaster(3600, *FLEETS[name]),
     )
-    for series, loads in (table.features | {"total": sum(table.features.values())}).items():
+    members = list(table.features.items())[::every]
+    for series, loads in [*members, ("total", sum(table.features.values()))]:
         days = list(bids(forecaster, Readings(table.times, loads)))
         yield series, days, np.nanquantile(loads, LIMIT_LEVEL)
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, every: int = 1) -> None:
     rows = {}
     for name in FLEETS:
-        each = pd.DataFrame({s: tally(days, limit) for s, days, limit in fleet(folder, name)}).T
+        each = pd.DataFrame(
+            {s: tally(days, limit) for s, days, limit in fleet(folder, name, every)}
+        ).T
         members = each.drop("total")
         rows |= {f"{name}, members": members.sum(), f"{name}, total": each.loc["total"]}
         held, ratio = members["held"] / members["days"], members["predicted"] / members["observed"]
@@ -71,4 +76,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

@@ -101,7 +101,7 @@ GENERATION_KNOT = 1.0  # deviations: wind and sun generate mostly when well abov
 HINGE_SHARPNESS = 5  # bends over about the distance between knots
 WEATHER_LIMIT = 5  # deviations, beyond which no curve is extrapolated
 RARE_WEATHER = 1.8  # deviations, beyond which the curves rest on few days
-EXTRAPOLATION_ERROR = 0.5  # of the effect of the weather beyond that
+EXTRAPOLATION_ERROR = 0.75  # of the effect of the weather beyond that
 CORRECTION = Filter(0.1, 1e-5)  # of a weather forecast: tens of per cent, changing with seasons
 CORRECTION_BIAS_DAYS = 20  # its bias at each time of day
 WHITENING = 0.7  # of the last hour's departure is taken off, or any two slow swings would agree
@@ -137,12 +137,13 @@ NOISE_MEMORY_DAYS = 30  # noise changes with the season
 
 # Stackers, and the mixture of experts
 
-STACKER = Filter(0.02, 5e-7)  # the prior is mostly right, and a lead's errors hold little news
-STACKED_FORECAST = Filter(2, 1.5e-5)  # but the regression, or a rival, may deserve all the weight
+STACKER = Filter(0.004, 5e-7)  # the network is mostly right: more freedom costs a young series 3 %
+STACKED_REGRESSION = Filter(0.1, 3e-5)  # but over months the regression may earn all the weight
+STACKED_RARELY = Filter(2, 1.5e-5)  # for a rival and for special days, of which it knows little
 STACKER_MISFIT = 0.4  # of its inputs' size, as more noise: one wild day must not fix the weights
 MIXTURE_MEMORY_HOURS = 1000  # experts differ by a few per cent, which takes weeks to see
 MIXTURE_POWER = 25  # an expert with 3 % more error gets half the weight
-MIXTURE_HANDICAP = 1.2  # the other experts' first error, relative to the stacker's
+MIXTURE_HANDICAP = 2  # the other experts' first error, relative to the stacker's
 MIXTURE_FIRST_HOURS = 168  # that this guess counts as
 
 # Known events and 0/1 features
@@ -159,6 +160,7 @@ LEAST_FACTOR = 0.5  # readings under a smaller factor are not magnified into ord
 
 SIZE_MEMORY_HOURS = 700  # of the error at each lead: a season changes it
 PROFILE_MEMORY_DAYS = 30  # of its share at each time of day
+FIRST_SIZE = 1.15  # units: the network expects this much too little of series that it has not seen
 FIRST_SIZE_WEIGHTS = (2, 300)  # what the first guess counts as: readings; the network's, hours
 FIRST_PROFILE_WEIGHT = 4  # days that a flat first profile counts as
 LEAST_SIZE = 0.002  # units, so that a band can grow again from nothing

@@ -21,8 +21,8 @@ from bone_core.forecasting.predictors.next_step import Recipe
 from bone_core.forecasting.timeline.calendar import Slot
 from bone_core.forecasting.timeline.grid import Grid
 
-_INPUTS = 12
-_FORECASTS = np.arange(_INPUTS) < 3  # the inputs that weigh another forecast against the prior
+_FILTERS = tuned.STACKED_REGRESSION, *[tuned.STACKED_RARELY] * 2, *[tuned.STACKER] * 9  # by input
+_INPUTS = len(_FILTERS)
 
 
 class Evidence(NamedTuple):
@@ -94,5 +94,5 @@ class Stackers:
     def _agent(self, noise: Number = 1.0, overlap: Number = 1.0) -> Agent:
         if self.recipe is not None:
             return self.recipe(_INPUTS)
-        prior, drift = np.where(_FORECASTS[:, None], tuned.STACKED_FORECAST, tuned.STACKER).T
+        prior, drift = np.transpose(_FILTERS)
         return drifting(_INPUTS, prior / overlap, drift / self.grid.hour / overlap, noise)

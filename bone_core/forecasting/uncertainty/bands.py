@@ -36,7 +36,7 @@ class Bands(NamedTuple):
     def wide(grid: Grid) -> "Bands":
         first, later = tuned.FIRST_SIZE_WEIGHTS
         seen = np.where(np.equal(grid.leads, 1), first, later * grid.hour / grid.periods)
-        size = Average(jnp.ones(len(seen)), jnp.asarray(seen))
+        size = Average(jnp.full(len(seen), tuned.FIRST_SIZE), jnp.asarray(seen))
         return Bands(size, jnp.tile(_LOGISTIC, (len(seen), 1)))
 
     def scales(self, volatility: Array, grid: Grid) -> PerLead:
