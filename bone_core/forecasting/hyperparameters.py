@@ -92,11 +92,7 @@ KNOWN_HALF_LIFE_HOURS = 4  # a weather forecast that ends fades out, rather than
 ENOUGH_WEATHER = 0.5  # the share of its effect that must be known for a forecast to rely on it
 LONGEST_INTERPOLATION_HOURS = 6  # the coarsest step of weather models
 SMOOTHING_HALF_LIVES = (1.5, 10, 60)  # hours: air, walls, and the ground or people's habits
-CURVE_KNOTS = (
-    (-1.3, -0.5, 0.2, 0.9, 1.8),
-    (-0.7, 0.1, 0.8),
-    (0.1,),
-)  # quickest first
+CURVE_KNOTS = ((-1.3, -0.5, 0.2, 0.9, 1.8), (-0.7, 0.1, 0.8), (0.1,))  # the value, walls, ground
 GENERATION_KNOT = 1.0  # deviations: wind and sun generate mostly when well above their means
 HINGE_SHARPNESS = 5  # bends over about the distance between knots
 WEATHER_LIMIT = 5  # deviations, beyond which no curve is extrapolated
@@ -160,7 +156,7 @@ LEAST_FACTOR = 0.5  # readings under a smaller factor are not magnified into ord
 
 SIZE_MEMORY_HOURS = 700  # of the error at each lead: a season changes it
 PROFILE_MEMORY_DAYS = 30  # of its share at each time of day
-FIRST_SIZE = 1.15  # units: the network expects this much too little of series that it has not seen
+FIRST_SIZE = 1.15  # units: on series that it has not seen, the network expects too little error
 FIRST_SIZE_WEIGHTS = (2, 300)  # what the first guess counts as: readings; the network's, hours
 FIRST_PROFILE_WEIGHT = 4  # days that a flat first profile counts as
 LEAST_SIZE = 0.002  # units, so that a band can grow again from nothing
@@ -182,7 +178,7 @@ INFLATION_PER_CHANGE = 3  # a new level is known from two readings only
 LEAST_GATE = 6.0  # expected errors: a clean series hardly ever passes it
 GATE_PASSES = 0.0005  # the share of readings that the gate settles on passing
 GATE_PACE = 0.08  # its rise, in logs, at each pass
-FORETOLD = 3  # a reading this much nearer to what the columns foretold than to the usual is sound
+FORETOLD = 3  # a reading this much nearer to what the columns foretold than to the rest is sound
 LEAST_JUMP = 0.1  # of the load: operators do not want to hear of less
 LASTING_HOURS = 3  # a shorter excursion is a spike
 PATIENCE_HOURS = 6  # odd readings that agree on nothing are believed after this

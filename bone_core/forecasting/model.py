@@ -205,9 +205,8 @@ class Model:
         )
 
     def _sizes(self, shared: Shared, volatility: Scalar) -> Float[Array, "modes leads"]:
-        return jax.vmap(partial(Bands.scales, volatility=volatility, grid=self.grid))(
-            shared.leads.bands
-        )
+        scales = partial(Bands.scales, volatility=volatility, grid=self.grid)
+        return jax.vmap(scales)(shared.leads.bands)
 
     def _screen(
         self, shared: Shared, page: Page, slot: Slot, step: Step, due: _Due
@@ -402,9 +401,7 @@ class Model:
         lead: Array | None,
         coming: Conditions | None = None,
     ) -> Float[Array, " levels"]:
-        """The quantiles `lead` steps ahead, or with None one step. Without `coming` weather, the
-        flags stay as they are.
-        """
+        """The quantiles `lead` steps ahead; with None, one step and without a weather forecast."""
         grid, history, turbulence = self.grid, shared.history, shared.turbulence
         station = shared.station
         if coming is None:
@@ -414,10 +411,8 @@ class Model:
         if lead is None:
             lead, known, issued = jnp.array(1), jnp.zeros(()), self.leads.next_step(*own, origin)
         else:
-            known, days = (
-                self.regression.covered(shared.regression, weather),
-                slot.day - page.leads.snapshots.day,
-            )
+            known = self.regression.covered(shared.regression, weather)
+            days = slot.day - page.leads.snapshots.day
             issued = self.leads.issue(*own, self.target(shared, weather), origin, lead, days)
         *_, loads, units = issued
         trust = jnp.minimum(known / tuned.ENOUGH_WEATHER, 1)

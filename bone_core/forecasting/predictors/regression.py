@@ -1,7 +1,7 @@
 """The regression of the load on calendar and weather. It reads no lag, so it serves every lead.
 
-Each time of day has a filter of its own. A young series leans on one more, which learns from all
-times of day how departures from the usual inputs move the load.
+Each time of day has a filter of its own. One more learns from all times of day how departures from
+the usual inputs move the load, which serves a young series, and wind, better.
 """
 
 from dataclasses import dataclass
