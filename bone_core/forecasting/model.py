@@ -262,7 +262,7 @@ class Model:
         shifted = verdict.signal.reason == code("level")
         slow_steps, news = shared.slow_steps.noted(shifted, jnp.log1p(verdict.signal.size))
         fast = verdict.signal._replace(reason=verdict.signal.reason * (news | ~shifted))
-        usual = mean(baseline(slot)[0], due.past_loads)
+        usual = mean(baseline(slot)[0], due.past_loads) + last.weather_effect
         error = shared.leads.bands.size.value[BLIND, 0] * history.step_unit
         noisy = error > tuned.STEP_NOISY * history.magnitude.value
         slow_steps, slow = slow_steps.observe(

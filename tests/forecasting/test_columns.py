@@ -108,7 +108,8 @@ def test_a_cold_snap_widens_the_band_and_is_no_event(forecaster, trained):
     assert ((trace.q05 < cold.loads) & (cold.loads < trace.q95))[snap].mean() > 0.85
 
 
-def test_an_early_weather_forecast_has_its_own_bias_and_error(forecaster, meter):
+def test_an_early_weather_forecast_has_its_own_bias_and_error(forecaster):
+    meter = simulate(1_704_067_200, 40 * WEEK)  # errors a week ahead take months to measure
     true = meter.features["temperature"]
 
     def week_ahead(early):
@@ -118,7 +119,7 @@ def test_an_early_weather_forecast_has_its_own_bias_and_error(forecaster, meter)
         measures = abs(trace.forecast - meter.loads), trace.q95 - trace.q05, covered
         state, _ = forecaster.learn(forecaster.init(), readings[:-24])
         tomorrow = forecaster.forecast(state, DAY, meter).knots
-        return *(measure[10 * WEEK :].mean() for measure in measures), tomorrow
+        return *(measure[20 * WEEK :].mean() for measure in measures), tomorrow
 
     exact, biased, poor = map(week_ahead, (true, true + 3, true + unrelated(meter, 4)))
     assert biased[0] < 1.15 * exact[0]

@@ -25,7 +25,7 @@ Map = Callable[[Callable[[Array], Any]], Callable[[Array], Any]]
 
 HEADS = 4
 _NEVER = -1e9  # the logit of a day that is not known
-_LOG_SCALES = (-7, 5)  # the least and the greatest error to expect, in units
+_LOG_SCALES = (-7, 3)  # the least and the greatest error to expect, in units
 
 
 class Prior(NamedTuple):
