@@ -139,7 +139,7 @@ STACKED_RARELY = Filter(2, 1.5e-5)  # for a rival and for special days, of which
 STACKER_MISFIT = 0.4  # of its inputs' size, as more noise: one wild day must not fix the weights
 MIXTURE_MEMORY_HOURS = 1000  # experts differ by a few per cent, which takes weeks to see
 MIXTURE_POWER = 25  # an expert with 3 % more error gets half the weight
-MIXTURE_HANDICAP = 2  # the other experts' first error, relative to the stacker's
+MIXTURE_HANDICAP = 2.0  # the other experts' first error, relative to the stacker's
 MIXTURE_FIRST_HOURS = 168  # that this guess counts as
 
 # Known events and 0/1 features

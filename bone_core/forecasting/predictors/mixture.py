@@ -22,7 +22,7 @@ class Experts(NamedTuple):
 
 def init(grid: Grid) -> Average:
     """Each expert's error at each lead, in expected errors."""
-    first = np.r_[1, [tuned.MIXTURE_HANDICAP] * (len(Experts._fields) - 1)]
+    first = np.r_[1.0, [tuned.MIXTURE_HANDICAP] * (len(Experts._fields) - 1)]
     seen = np.outer(grid.steps(tuned.MIXTURE_FIRST_HOURS) / grid.periods, np.ones_like(first))
     return Average(jnp.tile(first, (len(seen), 1)), jnp.asarray(seen))
 
