@@ -353,7 +353,7 @@ class Model:
             selected,
             jnp.isfinite(columns.value),
             picked(columns.climate.is_settling(grid), selected[LEADING]) > 0,
-            unit,
+            jnp.fmax(unit, tuned.LEAST_UNIT * abs(load)),  # the first reading has no unit yet
         )
         stand_in = expected - last.next_deviation / grid.steps(tuned.STAND_IN_HOURS)
         sample = Sample(

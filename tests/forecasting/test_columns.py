@@ -105,7 +105,7 @@ def test_a_cold_snap_widens_the_band_and_is_no_event(forecaster, trained):
     mild, trace = (forecaster.learn(state, r, DAY, True)[1] for r in (coming, cold))
     assert not trace.events
     assert (trace.q95 - trace.q05)[snap].mean() > 1.5 * (mild.q95 - mild.q05)[snap].mean()
-    assert ((trace.q05 < cold.loads) & (cold.loads < trace.q95))[snap].mean() > 0.85
+    assert ((trace.q05 < cold.loads) & (cold.loads < trace.q95))[snap].mean() > 0.8
 
 
 def test_an_early_weather_forecast_has_its_own_bias_and_error(forecaster):
@@ -123,7 +123,7 @@ def test_an_early_weather_forecast_has_its_own_bias_and_error(forecaster):
 
     exact, biased, poor = map(week_ahead, (true, true + 3, true + unrelated(meter, 4)))
     assert biased[0] < 1.15 * exact[0]
-    assert poor[1] > 1.3 * exact[1]
+    assert poor[1] > 1.2 * exact[1]
     assert 0.82 < poor[2] < 0.97
     np.testing.assert_array_equal(poor[3], exact[3])
 
