@@ -63,15 +63,15 @@ def replay(runs: Iterable[Run]) -> Replayed:
 def _days(state: tuple[Shared, Page], inputs: tuple[Array, Step]) -> tuple[Any, ...]:
     def day(state: tuple[Shared, Page], own: tuple[Array, Step]) -> tuple[Any, Any]:
         slots = repeat(Slot.of(own[0]), 24)._replace(page=jnp.arange(24))
-        hours: tuple[Page, Slot, Step] = state[1], slots, own[1]
-        shared, (pages, kept) = jax.lax.scan(_step, state[0], hours)
-        return (shared, pages), kept
+        hours: Any = state[1], slots, own[1]
+        shared, outputs = jax.lax.scan(_step, state[0], hours)
+        return (shared, outputs[0]), outputs[1]
 
     state, kept = jax.lax.scan(day, state, inputs)
     return *kept, state
 
 
-def _step(shared: Shared, inputs: tuple[Page, Slot, Step]) -> tuple[Shared, tuple[Page, Any]]:
+def _step(shared: Shared, inputs: tuple[Page, Slot, Step]) -> tuple[Shared, Any]:
     """`Model.learn`, without the stages that read the network, and believing every reading."""
     page, slot, step = inputs
     shared, page, tracks = _MODEL.observe(shared, page, step)

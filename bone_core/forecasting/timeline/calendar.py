@@ -20,6 +20,7 @@ from bone_core.forecasting.timeline.grid import DAY
 YEAR = 364  # 52 weeks, so that the weekday is the same
 # The ages of the days that a day is compared with: the last weeks, and those around a year ago.
 AGES = np.r_[1 : tuned.RECENT_DAYS + 1, YEAR - tuned.YEAR_AGO_DAYS : YEAR + tuned.YEAR_AGO_DAYS + 1]
+AGES = AGES.astype(np.int32)  # JAX cannot trace one int64 array in both of its precisions
 # Weekdays are counted from the country's weekend, so Cairo's Thursday is a FRIDAY.
 MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
 
