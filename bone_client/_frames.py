@@ -19,7 +19,8 @@ def is_table(value: object) -> bool:
 def rows(table: Any, needs_load: bool) -> Iterator[dict[str, Any]]:
     """The rows of a frame or a series as readings. One whose load is missing is a gap.
 
-    The time is the column `timestamp`, or the index. Other columns of numbers are features.
+    The time is the column `timestamp`, or the index. Other columns of numbers are features, and so
+    are words in a column that is categorical, or named `features.NAME` as in the history.
     """
     import pandas as pd
 
@@ -35,12 +36,16 @@ def rows(table: Any, needs_load: bool) -> Iterator[dict[str, Any]]:
         raise ClientError(f"The frame needs a column `load`. It has {list(frame.columns)}.")
     if "series" in frame:
         frame = frame.astype({"series": str})
+    numbers = frame.select_dtypes(["number", "bool"], "timedelta").columns
+    words = frame.select_dtypes("category").columns.union(
+        frame.filter(regex=r"^features\.").columns
+    )
     features = {
         str(column).removeprefix("features."): column
-        for column in frame.select_dtypes(["number", "bool"], "timedelta").columns
+        for column in (*numbers, *words)
         if column not in (*_OWN, *_OF_HISTORY) and not str(column).startswith("forecasts.")
     }
-    frame = frame.astype(dict.fromkeys(features.values(), float))
+    frame = frame.astype({column: float for column in features.values() if column in numbers})
     for row in (frame.dropna(subset="load") if needs_load else frame).to_dict("records"):
         own = {name: row[name] for name in _OWN if name in row}
         # An empty cell is left out: as null it would clear what is stored.

@@ -18,14 +18,14 @@ class Reading(TypedDict):
     series: NotRequired[str]
     timestamp: datetime | str
     load: float
-    features: NotRequired[Mapping[str, float | None]]
+    features: NotRequired[Mapping[str, float | str | None]]
 
 
 class Weather(TypedDict):
     """The features expected for a coming step."""
 
     timestamp: datetime | str
-    features: Mapping[str, float | None]
+    features: Mapping[str, float | str | None]
 
 
 class _Reply(BaseModel):
@@ -189,7 +189,7 @@ class PastReading(_Reply):
 
     timestamp: datetime
     load: float
-    features: dict[str, float]
+    features: dict[str, float | str]
     forecast: float | None
     q05: float | None
     q95: float | None

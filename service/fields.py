@@ -4,13 +4,20 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
 
+from bone_core.forecasting import MAX_FEATURES as MAX_FEATURES
 from bone_core.forecasting import MAX_HORIZON, MAX_LOAD, Forecaster
 
+from . import words
 from .times import Duration, format_duration
 
-MAX_FEATURES = 32
 LAST_WEEK = "last_week"
 _SERIES = re.compile(r"\w[\w .:@+()-]{0,127}(?<! )")
 
@@ -50,8 +57,22 @@ def _not_the_yardstick(name: str) -> str:
     return name
 
 
-def _flag_as_number(value: object) -> object:
-    return float(value) if isinstance(value, bool) else value
+def _number_flag_or_word(value: object, number: ValidatorFunctionWrapHandler) -> Any:
+    if not isinstance(value, str):
+        return number(float(value) if isinstance(value, bool) else value)
+    if not words.is_word(value):
+        raise ValueError(
+            "expected a number without quotes, true, false, or a word of up to 40 letters, digits, "
+            "spaces and _ . + / ' -"
+        )
+    return value
+
+
+def _as_columns(features: Mapping[str, float | str | None]) -> dict[str, float | None]:
+    return dict(
+        (words.column_of(name, value), 1.0) if isinstance(value, str) else (name, value)
+        for name, value in features.items()
+    )
 
 
 def check_limits(limit: float | None, lower_limit: float | None) -> None:
@@ -86,8 +107,12 @@ EventName = Annotated[
 ForecastName = Annotated[
     str, Field(pattern=r"^\w([\w .-]*\w)?$", max_length=64), AfterValidator(_not_the_yardstick)
 ]
-_Feature = Annotated[Number, BeforeValidator(_flag_as_number, json_schema_input_type=Number | bool)]
-Features = Annotated[dict[FeatureName, _Feature | None], Field(max_length=MAX_FEATURES)]
+_Feature = Annotated[
+    Number, WrapValidator(_number_flag_or_word, json_schema_input_type=Number | bool | str)
+]
+Features = Annotated[
+    dict[FeatureName, _Feature | None], Field(max_length=MAX_FEATURES), AfterValidator(_as_columns)
+]
 Step = Annotated[Duration, _accepted_as("step")]
 Horizon = Annotated[Duration, AfterValidator(_within_horizon)]
 Timezone = Annotated[str, Field(max_length=64), _accepted_as("timezone")]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
+from .. import words
 from ..engine import log, queries
 from ..engine.head import COMPLETENESS
 from ..engine.queries import Past
@@ -67,7 +68,7 @@ def _readings(past: Past) -> Iterator[dict[str, Any]]:
         fixed = [format_stamp(at), *values[log.LOAD : log.FEATURES], excluded]
         features = zip(head.columns, values[log.FEATURES :], strict=True)
         reading: dict[str, Any] = dict(zip(_COLUMNS, fixed, strict=True))
-        reading["features"] = {name: value for name, value in features if value is not None}
+        reading["features"] = words.gathered(dict(features))
         if COMPLETENESS in head.columns:
             reading["completeness"] = reading["features"].pop(COMPLETENESS, 1.0)
         if forecasts:
@@ -84,7 +85,7 @@ def _as_json(series: str, past: Past) -> Response:
 def _as_csv(past: Past) -> Response:
     head, names = past.head, list(past.forecasts)
     columns = [*_COLUMNS, *(["completeness"] if COMPLETENESS in head.columns else [])]
-    features = head.feature_columns
+    features = list(dict.fromkeys(map(words.feature_of, head.feature_columns)))
     rows = [[*columns, *(f"features.{n}" for n in features), *(f"forecasts.{n}" for n in names)]]
     for reading in _readings(past):
         reading["excluded"] = int(reading["excluded"])

@@ -171,7 +171,7 @@ class PastReading(TypedDict):
     q95: float | None
     changepoint_probability: float | None
     excluded: bool
-    features: dict[str, float]
+    features: dict[str, float | str]
     completeness: NotRequired[float]
     forecasts: NotRequired[dict[str, KeptValue]]
 
@@ -229,6 +229,15 @@ class CalendarEvent(TypedDict):
 class Calendar(TypedDict):
     series: str
     calendar: list[CalendarEvent]
+
+
+class WeatherRow(TypedDict):
+    timestamp: str
+    features: dict[str, float | str]
+
+
+class StoredWeather(TypedDict):
+    weather: list[WeatherRow]
 
 
 class Exclusion(TypedDict):

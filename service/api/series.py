@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from .. import words
 from ..engine import edits, fleet, membership, queries
 from ..engine.engine import Engine
 from ..engine.head import Exclusion
@@ -96,13 +97,13 @@ async def include(
     return _exclusions(series, await edits.exclude(engine, series, start, end, reason=None))
 
 
-@router.get("/{id}/weather", response_model=requests.Weather)
+@router.get("/{id}/weather", response_model=schemas.StoredWeather)
 async def get_weather(request: Request, series: Id) -> Response:
     """The stored weather forecast, for the steps after the last reading."""
     return _weather(await queries.weather(replies.engine_of(request), series))
 
 
-@router.put("/{id}/weather", response_model=requests.Weather)
+@router.put("/{id}/weather", response_model=schemas.StoredWeather)
 async def set_weather(request: Request, series: Id, body: requests.Weather) -> Response:
     """Replace the stored weather forecast, which every forecast of this series then uses."""
     rows = [(row.timestamp, row.features) for row in body.weather]
@@ -115,7 +116,7 @@ async def _detail(engine: Engine, series: str) -> dict[str, Any]:
         "agent": orjson.loads(head.agent),
         "sensitivity": head.sensitivity,
         "measure": head.measure,
-        "features": head.model_features,
+        "features": head.feature_names,
         "first_timestamp": replies.stamp(head.first),
         "last_load": head.summary.load,
         "error": head.summary.error,
@@ -140,5 +141,8 @@ def _exclusions(series: str, excluded: Sequence[Exclusion]) -> Response:
 
 
 def _weather(weather: Mapping[int, Features]) -> Response:
-    rows = [{"timestamp": format_stamp(at), "features": row} for at, row in weather.items()]
+    rows = [
+        {"timestamp": format_stamp(at), "features": words.gathered(row)}
+        for at, row in weather.items()
+    ]
     return replies.json({"weather": rows})

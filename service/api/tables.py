@@ -2,7 +2,7 @@
 
 import asyncio
 
-from .. import files
+from .. import files, words
 from ..engine.engine import Engine
 from ..engine.head import Head
 from ..engine.ingest import Origin
@@ -51,9 +51,8 @@ def _least_rows(body: bytes, options: files.ReadOptions) -> int:
 def _known(head: Head | None, default: Head) -> files.Known:
     if head is None:
         return files.Known(default.timezone, default.step, new=True)
-    return files.Known(
-        head.timezone, head.step, None if head.measure == "interval" else head.measure
-    )
+    measure = None if head.measure == "interval" else head.measure
+    return files.Known(head.timezone, head.step, measure, features=words.features_of(head.columns))
 
 
 def _from_table(

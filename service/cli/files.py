@@ -9,6 +9,7 @@ import pandas as pd
 import typer
 from numpy.typing import NDArray
 
+from .. import words
 from ..files import FileError, Series
 from ..times import format_duration, format_stamp
 from .reading import LoadFile, reads_file
@@ -35,7 +36,7 @@ def inspect(
         typer.echo(f"\nand {len(table.series) - _SHOWN_SERIES:,} more series.")
     if out:
         frames = [
-            rows(name, series.times, {"load": series.loads, **series.features})
+            rows(name, series.times, {"load": series.loads, **_as_written(series)})
             for name, series in table.series.items()
         ]
         name_column, *columns = frames[0].columns
@@ -69,3 +70,11 @@ def check_outputs(inputs: Sequence[Path | None], *outputs: Path | None) -> None:
             raise FileError(f"Writing {path} would replace the file being read. Name another.")
         if not path.parent.is_dir():
             raise FileError(f"The folder {path.parent} does not exist. Create it first.")
+
+
+def _as_written(series: Series) -> dict[str, Any]:
+    """The features, with those of words in one column each."""
+    worded = {name: values for name, values in series.features.items() if words.is_worded(name)}
+    by_row = (dict(zip(worded, row, strict=True)) for row in zip(*worded.values(), strict=True))
+    gathered = pd.DataFrame(map(words.gathered, by_row))
+    return {n: v for n, v in series.features.items() if n not in worded} | dict(gathered)

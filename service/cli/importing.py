@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
-from math import isnan
 from typing import Annotated
 
 import numpy as np
@@ -14,6 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from bone_client import Client, ClientError, Reading, Receipt, RowsRejected, SeriesInfo
 
+from .. import words
 from ..errors import BoneError, Incompatible
 from ..files import Measured, Series
 from ..times import format_duration, parse_duration
@@ -155,5 +155,5 @@ def _readings(name: str, series: Series | Measured) -> Iterator[Reading]:
     )
     for stamp, load, *values in zip(*(column.tolist() for column in columns), strict=True):
         # An empty cell is left out: as null it would clear what is stored.
-        features = {n: v for n, v in zip(series.features, values, strict=True) if not isnan(v)}
+        features = words.gathered(dict(zip(series.features, values, strict=True)))
         yield {"series": name, "timestamp": stamp, "load": load, "features": features}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bone_core.forecasting import MAX_HORIZON, Forecast, Forecaster, Query
 
+from .. import words
 from ..errors import Invalid, NotFound
 from ..times import HOUR, Day, format_duration, format_stamp
 from . import log, queries, states, weather
@@ -54,15 +55,18 @@ async def forecast(
             forecaster = head.forecaster
             pages = forecaster.pages(origin, horizon)
             await record.fetch([*states.fields(pages), "weather"])
-            coming = dict(record.get_list("weather"))
-            for at, features in weather.place(head, rows).items():
-                coming[at] = {**coming.get(at, {}), **features}
-            future = weather.as_readings(coming) if coming else None
+            coming = weather.laid_over(head, dict(record.get_list("weather")), rows)
+            future = weather.as_readings(head, coming) if coming else None
             skip = (origin - last) // head.step
             query = Query(forecaster, states.get(record, pages), horizon, future, skip)
             made = await engine.models.forecast(query)
-            parts = await asyncio.to_thread(Forecaster.explain, *query) if explain else {}
-            return Answer(head, made[skipped:], {n: part[skipped:] for n, part in parts.items()})
+            made = replace(made, warnings=(*made.warnings, *weather.unused(head, coming)))
+            by_column = await asyncio.to_thread(Forecaster.explain, *query) if explain else {}
+            parts: dict[str, NDArray[np.float64]] = {}
+            for column, part in by_column.items():
+                name = words.feature_of(column)
+                parts[name] = parts.get(name, 0) + part[skipped:]
+            return Answer(head, made[skipped:], parts)
 
     answer = await queries.view_model(engine, series, look)
     if is_stale(answer.head, engine.settings):

@@ -10,6 +10,7 @@ import orjson
 
 from bone_core.forecasting import CalendarEvent, Forecaster
 
+from .. import words
 from ..agents import AgentSpec
 from ..measures import Measure, Method
 from ..times import END, HOUR
@@ -85,6 +86,8 @@ class Head:
 
     columns: list[str] = field(default_factory=list)
     """The features in the log, in order of arrival."""
+    began: dict[str, float] = field(default_factory=dict)
+    """The time of each one's first value."""
     first: int | None = None
     newest: int | None = None
     """The span of the log, excluded readings included."""
@@ -155,9 +158,15 @@ class Head:
         return self.limit_probability if current else None
 
     @property
+    def feature_names(self) -> list[str]:
+        return words.features_of(self.feature_columns) if self.features is None else self.features
+
+    @property
     def model_features(self) -> list[str]:
-        """Sorted unless the user listed them, so that their order of arrival cannot matter."""
-        return sorted(self.feature_columns) if self.features is None else self.features
+        """In the order in which they began, so a new one displaces none, however rows arrive."""
+        listed = self.features
+        used = (n for n in self.feature_columns if listed is None or words.feature_of(n) in listed)
+        return sorted(used, key=lambda name: (self.began.get(name, 0), name))
 
     @property
     def forecaster(self) -> Forecaster:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .. import words
 from ..errors import Invalid
 from ..fields import MAX_FEATURES
 from ..times import CLOCK_ERROR, DAY, END, Instant, format_stamp
@@ -127,13 +128,15 @@ async def _append(engine: Engine, record: Record, rows: list[list[float]]) -> No
 
 
 def _widen(record: Record, before: tuple[str, ...]) -> bool:
-    """Whether the model reads a new feature. If that displaces another, the model is forgotten."""
-    after = record.head.forecaster.columns
-    if after != before and any(
-        old not in ("", new) for old, new in zip(before, after, strict=True)
-    ):
+    """Whether new columns change the past. A new word does: it was 0 wherever another held.
+
+    If a column has lost its place, the model is forgotten.
+    """
+    pairs = zip(before, record.head.forecaster.columns, strict=True)
+    moved = [(old, new) for old, new in pairs if old != new]
+    if displaced := any(old for old, _ in moved):
         replay.forget(record)
-    return after != before
+    return displaced or any(words.is_worded(new) for _, new in moved)
 
 
 async def call_here(function: Callable[..., T], /, *arguments: Any) -> T:
@@ -149,8 +152,8 @@ def _accept(engine: Engine, head: Head, rows: Sequence[Row], outcome: Outcome) -
 
 
 def features(head: Head, row: Row) -> list[float]:
-    given = (row.features.get(name, nan) for name in head.columns)
-    return [CLEARED if value is None else value for value in given]
+    given = words.spread(row.features, head.columns)
+    return [CLEARED if (value := given.get(name, nan)) is None else value for name in head.columns]
 
 
 def merged(old: Sequence[float] | None, new: Sequence[float]) -> list[float]:
@@ -174,7 +177,7 @@ def screen(
             outcome.rejected.append((row.position, str(at)))
         elif at < since:
             outcome.expired += 1
-        elif not row.features or _add_columns(head, row, outcome):
+        elif not row.features or _add_columns(head, at, row, outcome):
             kept.append((at, row))
     return kept
 
@@ -185,15 +188,20 @@ def oldest(engine: Engine, head: Head) -> int:
     return max(floor, (head.summary.last or 0) - engine.settings.retention)
 
 
-def _add_columns(head: Head, row: Row, outcome: Outcome) -> bool:
+def _add_columns(head: Head, at: float, row: Row, outcome: Outcome) -> bool:
     """Make room for the features that a row has a value for, or refuse the row."""
-    unknown = ((name, value) for name, value in row.features.items() if name not in head.columns)
-    new = [name for name, value in unknown if value is not None and not isnan(value)]
-    if len(head.columns) + len(new) > MAX_FEATURES:
-        reason = f"features: a series holds at most {MAX_FEATURES} names. Send fewer."
+    earliest = [
+        name
+        for name, value in row.features.items()
+        if (name not in head.columns or at < head.began.get(name, 0))
+        and words.has_value(name, value)
+    ]
+    new = [name for name in earliest if name not in head.columns]
+    if new and (reason := words.refusal([*head.columns, *new], MAX_FEATURES)):
         outcome.rejected.append((row.position, reason))
         return False
     head.columns += new
+    head.began |= dict.fromkeys(earliest, at)
     return True
 
 

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bone_core.forecasting import Readings
 
+from .. import words
 from ..errors import Corrupt
 from ..times import DAY, END, format_stamp
 from . import packing, runs, weather
@@ -66,7 +67,15 @@ async def find_ends(record: Record) -> None:
 def get(record: Record, days: Iterable[int]) -> Table:
     width = FEATURES + len(record.head.columns)
     tables = [decode(data, width) for day in days if (data := _stored(record, day))]
-    return np.concatenate(tables) if tables else np.empty((0, width))
+    table = np.concatenate(tables) if tables else np.empty((0, width))
+    # A row that was stored before a word came has no 0 for it.
+    for feature in words.features_of(filter(words.is_worded, record.head.columns)):
+        own = FEATURES + np.flatnonzero(
+            [words.feature_of(n) == feature for n in record.head.columns]
+        )
+        said = np.isfinite(table[:, own]).any(1, keepdims=True)
+        table[:, own] = np.where(said, np.nan_to_num(table[:, own]), np.nan)
+    return table
 
 
 def put(record: Record, table: Table, days: Collection[int]) -> None:
@@ -132,7 +141,7 @@ def readings(record: Record, table: Table) -> Readings:
     """With the weather that was expected for them, which must have been fetched."""
     times = table[:, TIME].astype(np.int64)
     features = {name: table[:, FEATURES + n] for n, name in enumerate(record.head.columns)}
-    return Readings(times, table[:, LOAD], features, weather.expected(record, times))
+    return Readings(times, table[:, LOAD], features, *weather.expected(record, times))
 
 
 def encode(rows: Table) -> bytes:

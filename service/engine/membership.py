@@ -132,4 +132,4 @@ def _empty(record: Record) -> None:
     head.first = head.newest = None
     head.summary, head.columns, head.days = Summary(), [], []
     head.floor = head.trimmed = head.settled = 0
-    head.alerts = {}
+    head.alerts, head.began = {}, {}

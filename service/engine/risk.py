@@ -29,7 +29,7 @@ async def assess(models: Models, record: Record) -> None:
     pages = forecaster.pages(last, horizon)
     await record.fetch([*states.fields(pages), "weather"])
     stored = dict(record.get_list("weather"))
-    coming = weather.as_readings(stored) if stored else None
+    coming = weather.as_readings(head, stored) if stored else None
     forecast = await models.forecast(Query(forecaster, states.get(record, pages), horizon, coming))
     head.limit_probability = peak(forecast[max(present - 1, 0) :], (), *head.limits).exceedance
     head.assess_at = last + (present + 1) * step

@@ -61,7 +61,7 @@ async def learn(
             restore_points.mark(record)
             stored, mark_at = state, END if at >= mark_at else mark_at
         features = dict(zip(head.columns, row[log.FEATURES :], strict=True))
-        reading = Reading(at, row[log.LOAD], features, weather.expected_at(record, at))
+        reading = Reading(at, row[log.LOAD], features, *weather.expected_at(record, at))
         for one in [*(Reading(gap, nan) for gap in missing), reading]:
             state, result = await models.step(forecaster, state, one)
             events += result.events

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from bone_core.forecasting import MAX_LOAD
 
+from .. import words
 from ..errors import Corrupt
 from ..fields import MAX_FEATURES
 from ..times import DAY, END
@@ -41,7 +42,7 @@ def quorum(count: Floats | Times, members: int, load: Floats, of: Floats) -> NDA
 
 
 async def rows(
-    engine: Engine, total: str, weights: Mapping[str, float], times: Times
+    engine: Engine, total: Record, weights: Mapping[str, float], times: Times
 ) -> tuple[list[Row], list[str]]:
     """A total's row at each of some rising times, and the members that do not name the total."""
     if not len(times):
@@ -53,7 +54,7 @@ async def rows(
     for start in range(0, len(names), together):
         opened = await engine.records(names[start : start + together], log.fields(days))
         members = [record for record in opened.values() if record is not None]
-        unlinked += [one.series for one in members if total not in one.head.totals]
+        unlinked += [one.series for one in members if total.series not in one.head.totals]
         firsts = sorted(END if one.head.first is None else one.head.first for one in members)
         begun += np.searchsorted(firsts, times, "right")
         columns = sorted({name for one in members for name in one.head.feature_columns})
@@ -80,7 +81,10 @@ async def rows(
     loads = np.where(known, loads.clip(-MAX_LOAD, MAX_LOAD), nan)
     with np.errstate(invalid="ignore"):
         means = {name: (summed / count).tolist() for name, (summed, count) in features.items()}
-    means = dict(sorted(means.items())[: MAX_FEATURES - 1])
+    columns = [COMPLETENESS, *total.head.feature_columns]
+    for name in sorted(means.keys() - columns):  # as many as fit: no row may be refused
+        columns += [] if words.refusal([*columns, name], MAX_FEATURES) else [name]
+    means = {name: means[name] for name in columns if name in means}
     return [
         Row(
             n,

@@ -153,7 +153,7 @@ async def catch_up(
     spans = {(change.first, change.last) for change in changes}
     spans |= {(before + 1, closed)} if NEVER < before < closed else set()
     times = await _to_sum(record, spans, max(before, closed), engine.settings.retention)
-    rows, unlinked = await summing.rows(engine, record.series, members, times)
+    rows, unlinked = await summing.rows(engine, record, members, times)
     await intake.take(engine, record, rows, intake.Outcome())
     if head.summary.last is not None and len(times) and head.summary.last >= times[0] - head.step:
         head.completeness = log.completeness(head, await log.fetch(record, head.summary.last)).item(

@@ -1,57 +1,81 @@
 """A series' weather forecasts: the current one, and the last that was stored for each past step.
 
 The current one is the field `weather`. The others lie in `expected:N`, for day N since 1970, apart
-from the log. So a reading finds the forecast for its time however late it comes.
+from the log. So a reading finds the forecast for its time however late it comes. Beside the last
+forecast of a column NAME, `early:NAME` is the first that was made `EARLY` or more ahead.
 """
 
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import isnan
+from typing import TypeVar
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from bone_core.forecasting import Readings
+from bone_core.forecasting import EARLY, Readings
 
-from ..errors import Invalid
-from ..times import DAY, Instant
+from .. import words
+from ..errors import Invalid, TooLarge
+from ..times import DAY, END, Instant
 from . import grid
 from .head import Head
 from .record import Record
 
 MAX_ROWS = 16 * 288
 _AHEAD = 16 * DAY
+_EARLY = "early:"
 
+T = TypeVar("T")
 Features = Mapping[str, float | None]
 Rows = Sequence[tuple[Instant, Features]]
+_Columns = dict[str, NDArray[np.float64]]
 _Day = dict[str, dict[str, float]]  # by feature, then by second of the day
 
 
 def place(head: Head, rows: Rows) -> dict[int, Features]:
     """The rows that lie after the series' last reading, by their time on its grid."""
-    weather = {}
+    weather, given = {}, _columns(features for _, features in rows)
+    if len(given) > words.MAX_COLUMNS:
+        raise TooLarge(
+            f"weather: it takes at most {words.MAX_COLUMNS} features, counting each word."
+        )
+    known = words.features_of(head.model_features)
+    if head.summary.last is not None and given and not set(words.features_of(given)) & set(known):
+        raise Invalid(
+            f"weather: the series has learnt from none of its features, such as {min(given)!r}. "
+            f"Its own are {known}; send others with its readings first."
+        )
     times = grid.place(head, [stamp for stamp, _ in rows], time.time() + _AHEAD)
     for position, (at, (_, features)) in enumerate(zip(times, rows, strict=True)):
         if isinstance(at, Invalid):
             raise Invalid(f"weather.{position}.{at}")
-        unknown = {
-            name for name in features.keys() - head.model_features if features[name] is not None
-        }
-        if head.summary.last is not None and unknown:
-            raise Invalid(
-                f"weather.{position}.features: the series has not learnt from {min(unknown)!r}. "
-                f"Its features are {head.model_features}; send others with its readings first."
-            )
         if at > (head.summary.last or 0):
             weather[at] = features
     return dict(sorted(weather.items()))
 
 
-def as_readings(weather: Mapping[int, Features]) -> Readings:
-    names = {name for features in weather.values() for name in features}
-    columns = {n: np.array([row.get(n) for row in weather.values()], float) for n in names}
+def laid_over(head: Head, stored: Mapping[int, Features], own: Rows) -> dict[int, Features]:
+    """A word of a request's own rows takes the place of the stored one."""
+    weather = dict(stored)
+    for at, features in place(head, own).items():
+        weather[at] = {**weather.get(at, {}), **words.spread(features, weather.get(at, {}))}
+    return weather
+
+
+def unused(head: Head, weather: Mapping[int, Features]) -> tuple[str, ...]:
+    """A warning, if the weather has columns or words that the series has not learnt from."""
+    if not (others := sorted(_columns(weather.values()) - set(head.model_features))):
+        return ()
+    return (f"The series has not learnt from {', '.join(map(repr, others))}. The rest is used.",)
+
+
+def as_readings(head: Head, weather: Mapping[int, Features]) -> Readings:
+    names = _columns(weather.values()).union(filter(words.is_worded, head.columns))
+    rows = [words.spread(row, names) for row in weather.values()]
+    columns = {name: np.array([row.get(name) for row in rows], float) for name in names}
     return Readings(np.array(list(weather), np.int64), np.full(len(weather), np.nan), columns)
 
 
@@ -64,17 +88,20 @@ async def replace(record: Record, weather: dict[int, Features]) -> None:
     expected: dict[int, _Day] = defaultdict(dict)
     for day in days:
         for name, values in _get(record, day).items():
-            kept = {second: v for second, v in values.items() if day * DAY + int(second) < start}
+            until = END if name.startswith(_EARLY) else start
+            kept = {second: v for second, v in values.items() if day * DAY + int(second) < until}
             expected[day] |= {name: kept} if kept else {}
 
     steps = np.arange(0, DAY, head.step) + start % head.step
-    given = as_readings(weather)
+    given, early = as_readings(head, weather), (head.summary.last or END) + EARLY
     for day in {at // DAY for at in weather}:
         times = day * DAY + steps[day * DAY + steps >= start]
         for name, column in given.features_at(times).items():
             for at, value in zip(times.tolist(), column.tolist(), strict=True):
                 if not isnan(value):
                     expected[day].setdefault(name, {})[str(at % DAY)] = value
+                    if at >= early:
+                        expected[day].setdefault(_EARLY + name, {}).setdefault(str(at % DAY), value)
     for day, name in zip(days, fields(days), strict=True):
         record.put(name, orjson.dumps(expected[day]) if expected[day] else None)
     record.put_list("weather", list(weather.items()))
@@ -92,19 +119,19 @@ async def fetch(record: Record, start: int, end: int) -> None:
     await record.fetch(fields(_days(record.head, start, end)))
 
 
-def expected_at(record: Record, at: int) -> dict[str, float | None]:
-    """The features that were forecast for a step, whose day was fetched."""
-    return {name: values.get(str(at % DAY)) for name, values in _get(record, at // DAY).items()}
+def expected_at(record: Record, at: int) -> tuple[Features, Features]:
+    """The features as last and as early forecast for a step, whose day was fetched."""
+    return _by_lead({n: values.get(str(at % DAY)) for n, values in _get(record, at // DAY).items()})
 
 
-def expected(record: Record, times: NDArray[np.int64]) -> dict[str, NDArray[np.float64]]:
+def expected(record: Record, times: NDArray[np.int64]) -> tuple[_Columns, _Columns]:
     """The same for many rising times, with NaN for none."""
-    columns: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.full(len(times), np.nan))
+    columns: _Columns = defaultdict(lambda: np.full(len(times), np.nan))
     for day in np.unique(times // DAY).tolist():
         rows = slice(*np.searchsorted(times, [day * DAY, (day + 1) * DAY]))
         for name, values in _get(record, day).items():
             columns[name][rows] = [values.get(str(at % DAY)) for at in times[rows].tolist()]
-    return dict(columns)
+    return _by_lead(columns)
 
 
 def trim(record: Record, cutoff: int) -> None:
@@ -115,6 +142,15 @@ def trim(record: Record, cutoff: int) -> None:
             record.put(name, None)
     if head.expected_days:
         head.expected_days[0] = max(head.expected_days[0], cutoff // DAY)
+
+
+def _columns(rows: Iterable[Features]) -> set[str]:
+    return {name for row in rows for name, value in row.items() if value is not None}
+
+
+def _by_lead(values: Mapping[str, T]) -> tuple[dict[str, T], dict[str, T]]:
+    early = {n.removeprefix(_EARLY): value for n, value in values.items() if n.startswith(_EARLY)}
+    return {name: value for name, value in values.items() if not name.startswith(_EARLY)}, early
 
 
 def _days(head: Head, start: int, end: int) -> range:

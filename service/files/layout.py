@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from . import quality, units
+from .. import words
+from . import quality, units, worded
 from .columns import Kind, find_column, find_columns, listed, named, slug
 from .options import MAX_FEATURES, FileError, ReadOptions
 from .sheet import Sheet
@@ -55,8 +56,8 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
     meters = _meter_numbers(dated, [n for n, kind in rest.items() if kind is Kind.NUMBER])
     rest |= dict.fromkeys(meters, Kind.TEXT)
     rivals = find_columns(compare, rest, "--compare") if compare else []
-    words = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.EMPTY)]
-    marked = quality.find_marks(sheet.cells, words, weather)
+    texts = [name for name, kind in rest.items() if kind in (Kind.TEXT, Kind.EMPTY)]
+    marked = quality.find_marks(sheet.cells, texts, weather)
     spoken_for = {*rivals, *marked} - {options.series_column}
     rest = {name: kind for name, kind in rest.items() if name not in spoken_for}
     series_columns = _series_columns(dated, rest, timing, options)
@@ -67,6 +68,11 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
             f"It holds several places or series, in {listed(series_columns)}. Keep one."
         )
 
+    unit = units.find_column(dated[texts])
+    free = [name for name in texts if name in rest and name not in (*series_columns, unit)]
+    spelt = worded.spell_out(sheet, free, (timing.dates != "").to_numpy(bool))
+    flags += [column for columns in spelt.values() for column in columns]
+
     if options.series in numeric and not (series_columns or options.load_column):
         options = options.model_copy(update={"load_column": options.series, "wide": True})
     if options.features is None:
@@ -74,7 +80,8 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
     elif options.features.lower() in ("", "none"):
         features = []
     else:
-        features = find_columns(options.features, rest, "--features")
+        chosen = find_columns(options.features, rest, "--features")
+        features = [column for name in chosen for column in spelt.get(name, [name])]
     if options.load_column:
         loads = [_of_numbers(name, numeric) for name in _named_loads(options.load_column, rest)]
     elif weather and numeric + flags:
@@ -86,15 +93,14 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
     summed = bool(options.load_column) and len(loads) > 1 and not options.wide
     if not loads or (len(loads) > 1 and series_columns and not summed):
         raise FileError("--wide needs a column per series, and no series column. Leave it out.")
-    named_features = _feature_names(features, loads)
-    if len(named_features) > MAX_FEATURES:
-        kept = sorted(named_features, key=lambda name: "temp" not in name)[:MAX_FEATURES]
-        named_features = {name: named_features[name] for name in sorted(kept)}
+    headers = list(dict.fromkeys(worded.header_of(name) for name in features if name not in loads))
+    kept = set(sorted(headers, key=lambda name: "temp" not in slug(name))[:MAX_FEATURES])
+    named_features = _feature_names([n for n in features if worded.header_of(n) in kept], loads)
+    if len(headers) > MAX_FEATURES:
         sheet.notes.append(f"Only {MAX_FEATURES} features are kept; choose them with --features.")
     measured = [name for name in numeric + rivals if not _is_identifier(name)]
     marks = {n: (rows, quality.subjects(n, measured) or loads) for n, rows in marked.items()}
-    own_unit = options.wide or units.in_header(loads[0])
-    unit = None if own_unit else units.find_column(dated[words])
+    unit = None if options.wide or units.in_header(loads[0]) else unit
     return Layout(sheet, timing, series_columns, loads, summed, named_features, rivals, unit, marks)
 
 
@@ -133,6 +139,7 @@ def _is_plainly_load(name: str) -> bool:
 
 
 def _is_identifier(name: str) -> bool:
+    name = worded.header_of(name)
     if named("grid|humid|mid", name):  # these merely end in "id"
         return False
     return bool(re.fullmatch(rf"(\w+_)?({_IDENTIFIER})(_0)?|column_1", slug(name)))
@@ -156,8 +163,10 @@ def _load_column(names: list[str], numeric: list[str]) -> str:
 
 
 def feature_name(column: str) -> str:
-    own = _EXPORTED.fullmatch(column)
-    return own[1] if own else slug(column)[:56].strip("_") or "feature"
+    header, _, word = column.partition(worded.IS)
+    own = _EXPORTED.fullmatch(header)
+    name = own[1] if own else slug(header)[:56].strip("_") or "feature"
+    return words.column_of(name, word) if word else name
 
 
 def _feature_names(columns: list[str], loads: list[str]) -> dict[str, str]:

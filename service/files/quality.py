@@ -25,13 +25,17 @@ def find_marks(cells: pd.DataFrame, words: Iterable[str], weather: bool) -> dict
     for name in words:
         distinct = cells[name].drop_duplicates()
         spaced = distinct.str.lower().str.replace("_", " ")
-        if named(_HEADER, name) or spaced.str.contains(rf"{_PLAINLY}|^valid$").any():
+        if is_header(name) or spaced.str.contains(rf"{_PLAINLY}|^valid$").any():
             marks[name] = cells[name].isin(distinct[spaced.str.contains(ruled_out)])
     for name in cells.columns:
         if flag := re.fullmatch(f"(?:is_)?(valid|invalid|{MISSING}|void)", slug(name)):
             marking = (*FALSE, "0") if flag[1] == "valid" else (*TRUE, "1")
             marks[name] = marks.get(name, False) | cells[name].str.lower().isin(marking)
     return {name: rows.to_numpy(bool) for name, rows in marks.items() if rows.any()}
+
+
+def is_header(name: str) -> bool:
+    return named(_HEADER, name)
 
 
 def subjects(name: str, numeric: Iterable[str]) -> list[str]:

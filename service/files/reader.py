@@ -1,12 +1,14 @@
 """Reading a file: first what each row says, then when it happened."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from .. import words
 from ..measures import Measure, Method
 from . import copies, doubts, forms, grid, zones
 from .assembly import Assembly
@@ -83,6 +85,7 @@ class Known(NamedTuple):
     step: int | None = None
     measure: Measure | None = None
     new: bool = False
+    features: Collection[str] = ()
 
 
 class Source:
@@ -131,11 +134,14 @@ class Source:
             raise FileError(
                 f"Every load is missing in {listed(self._layout.loads)}. Check --load-column."
             )
-        again = _drop_copies([*series.values(), *measured.values()])
+        all_series: list[Series | Measured] = [*series.values(), *measured.values()]
+        again, labels = _copies(all_series), self._labels(given)
+        for one_series, feature in product(all_series, again + labels):
+            del one_series.features[feature]
         duplicates = sum(placement.repeats for placement in placements.values())
         notes = [
             *self._layout.sheet.notes,
-            *self._roles(again),
+            *self._roles(again, labels),
             *self._rows.notes,
             date_note,
             *(placement.note for placement in placements.values()),
@@ -228,12 +234,21 @@ class Source:
         changes = zones.changes(days + self._timing.values - offsets, offsets)
         return bool(changes) and zones.making(changes) is None
 
-    def _roles(self, again: list[str]) -> list[str]:
+    def _labels(self, given: Mapping[str, Known]) -> list[str]:
+        """Columns of one word, such as a town's name, unless named or known as features."""
+        if self._options.features:
+            return []
+        known = {feature for own in given.values() for feature in own.features}
+        columns = list(filter(words.is_worded, self._layout.features))
+        counts = Counter(map(words.feature_of, columns))
+        return [n for n in columns if counts[own := words.feature_of(n)] == 1 and own not in known]
+
+    def _roles(self, again: list[str], labels: list[str]) -> list[str]:
         roles = {
             "Time": self._timing.columns,
             "Series": self._layout.series_columns,
             "Weather" if self._weather else "Load": self._layout.loads,
-            "Features": [name for name in self._layout.features if name not in again],
+            "Features": words.features_of(self._layout.features.keys() - {*again, *labels}),
             "Left out, as the load again": [self._layout.features[name] for name in again],
             "Compared": self._layout.rivals,
         }
@@ -247,10 +262,7 @@ class Source:
         return f"Stamps without an offset are read in {zone}."
 
 
-def _drop_copies(all_series: list[Series | Measured]) -> list[str]:
+def _copies(all_series: list[Series | Measured]) -> list[str]:
     """What is the load again in one series is known ahead in none."""
     names = all_series[0].features if all_series else {}
-    again = [n for n in names if any(copies.is_copy(s.features[n], s.loads) for s in all_series)]
-    for series, name in product(all_series, again):
-        del series.features[name]
-    return again
+    return [n for n in names if any(copies.is_copy(s.features[n], s.loads) for s in all_series)]

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
+from .. import words
 from ..times import HOUR
 from .layout import feature_name
 from .options import FileError, ReadOptions
@@ -18,7 +20,7 @@ _UNIT_AND_HEIGHT = re.compile(r"[ _]\d+ ?m\b|\s*[(\[].*", re.IGNORECASE)
 def read_weather(
     data: bytes, like: ReadOptions, features: Collection[str] = (), ends: bool = False
 ) -> Table:
-    """A series for each column of numbers or flags, at its rows' own times, however spaced.
+    """A series for each column of numbers or flags, and for each known word, at the rows' times.
 
     It is named as the feature would be; or as the one of `features` that only its unit or its
     height sets it apart from. Stamps are guessed to be `ends` only where the load's are: a forecast
@@ -45,6 +47,11 @@ def read_weather(
         names[column]: Series(one.step, one.times.round().astype(np.int64), one.loads, {}, one.rows)
         for column, one in table.measured.items()
     }
+    for name in list(filter(words.is_worded, series)):
+        said = series[name] if name in features else series.pop(name)
+        for other in features:  # a word that the file never has holds nowhere
+            if words.is_worded(other) and words.feature_of(other) == words.feature_of(name):
+                series.setdefault(other, replace(said, loads=0 * said.loads))
     return Table(series, table.rejected, table.duplicates, table.notes)
 
 

@@ -14,7 +14,7 @@ _WEEK = 7 * DAY
 _MOST_ISSUES = 300
 _ISSUES_APART = 31 * HOUR  # a prime, so that they fall on every hour of the week in turn
 _LEAD_GROUP = 6  # hours, after the first of which leads are averaged, to steady the curve
-_TEMPERATURES = 15
+_LEVELS = 15
 
 
 def error_by_lead(
@@ -40,24 +40,27 @@ def error_by_lead(
     return {"keys": means.index.tolist()} | {name: means[name].tolist() for name in errors}
 
 
-def temperature_response(forecaster: Forecaster, readings: Readings) -> dict[str, Any] | None:
-    """The mean load forecast for a week like the last, but warmer or colder; and each past day."""
-    name = forecaster.columns[0]
+def response(forecaster: Forecaster, readings: Readings) -> dict[str, Any] | None:
+    """The mean load forecast for a week like the last, with more or less of the main feature."""
+    graded = [n for n, values in readings.features.items() if len(np.unique(values)) > _LEVELS]
+    if not graded:
+        return None
+    state, _ = forecaster.learn(forecaster.init(), replace(readings, expected={}))
+    name = next((name for name in forecaster.influence(state) if name in graded), None)
     last_week = readings[readings.times > readings.times[-1] - _WEEK]
     if not name or np.isnan(last_week.features[name]).all():
         return None
-    table = pd.DataFrame({"temperature": readings.features[name], "load": readings.loads})
+    table = pd.DataFrame({"level": readings.features[name], "load": readings.loads})
     local = pd.to_datetime(readings.times, unit="s", utc=True).tz_convert(forecaster.timezone)
     days = table.groupby(local.tz_localize(None).normalize()).mean().dropna()
-    state, _ = forecaster.learn(forecaster.init(), replace(readings, expected={}))
     swings = last_week.features[name] - np.nanmean(last_week.features[name])
-    coldest, warmest = np.quantile(days["temperature"], [0.01, 0.99])
-    temperatures = np.linspace(coldest, warmest, _TEMPERATURES)
+    lowest, highest = np.quantile(days["level"], [0.01, 0.99])
+    levels = np.linspace(lowest, highest, _LEVELS)
 
-    def mean_load(temperature: float) -> float:
-        features = {**last_week.features, name: temperature + swings}
+    def mean_load(level: float) -> float:
+        features = {**last_week.features, name: level + swings}
         future = Readings(last_week.times + _WEEK, last_week.loads, features)
         return float(forecaster.forecast(state, _WEEK, future).medians.mean())
 
-    loads = [mean_load(temperature) for temperature in temperatures]
-    return {"temperature": temperatures, "load": loads, "days": days.round(6).to_dict("list")}
+    loads = [mean_load(level) for level in levels]
+    return {"name": name, "level": levels, "load": loads, "days": days.round(6).to_dict("list")}

@@ -30,10 +30,10 @@ function drawCoverage(chart, { keys, coverage }, xaxis) {
   );
 }
 
-function drawResponse(chart, { temperature, load, days }) {
+function drawResponse(chart, { level, load, days }) {
   const traces = [
-    { name: "days", x: days.temperature, y: days.load, mode: "markers", hoverinfo: "skip", marker: { color: tint("muted", 0.35), size: 4 } },
-    { name: "learnt response", x: temperature, y: load, mode: "lines", line: { color: color("accent"), width: 2.2 } },
+    { name: "days", x: days.level, y: days.load, mode: "markers", hoverinfo: "skip", marker: { color: tint("muted", 0.35), size: 4 } },
+    { name: "learnt response", x: level, y: load, mode: "lines", line: { color: color("accent"), width: 2.2 } },
   ];
   draw(chart, traces, { xaxis: { type: "linear", hoverformat: ".1f" } });
 }

@@ -107,7 +107,7 @@ def _charts(run: Run, scores: Scores) -> dict[str, Any]:
         "hours": _breakdown(scores, scored.hour),
         "months": _breakdown(scores, scored.tz_localize(None).to_period("M")),
         "leads": probes.error_by_lead(forecaster, readings, run.future_features),
-        "response": probes.temperature_response(forecaster, readings),
+        "response": probes.response(forecaster, readings),
     }
 
 

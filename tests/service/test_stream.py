@@ -291,7 +291,7 @@ def test_stored_weather_counts_like_weather_sent_with_the_request(api, name):
     assert api.get(f"/series/{name}/weather")["weather"] == cold[1:]
 
 
-def test_weather_with_an_unknown_feature_is_refused(api, name):
+def test_weather_with_no_known_feature_is_refused(api, name):
     api.update(rows(name, 3, weather=True))
     weather = [{"timestamp": stamp(START + 3 * HOUR), "features": {"temprature": 1}}]
     reply = api.call("POST", "/forecast", 422, json={"series": name, "weather": weather})
