@@ -1,6 +1,7 @@
 """Real servers for tests and benchmarks, each on a free port of the loopback interface."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -38,9 +39,11 @@ def require(program: str, package: str | None = None) -> str:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the ports that clients are given, one of which could take it before the server does."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 10_000 + secrets.randbelow(22_000)))
+            return probe.getsockname()[1]
 
 
 def wait_for(condition: Callable[[], object], what: str, seconds: float = 120) -> None:
