@@ -151,7 +151,7 @@ class Leads:
         self, own: Shared, evidence: Evidence, slot: Slot, lead: Array | int, unit: Scalar
     ) -> Issued:
         """In one mode. A user's agent has the last word, so the mixture then steps aside."""
-        design, shares = self.stackers.design(evidence, slot), self.grid.shares(lead)
+        design, shares = self.stackers.design(evidence, slot, lead), self.grid.shares(lead)
         stacked = self.stackers.predict(own.stackers, design, shares)
         experts = Experts(stacked, evidence.levels.weekday, evidence.rival)
         mixed = mixture.predict(own.expert_errors, experts, shares)

@@ -12,7 +12,7 @@ from bone_core import Agent, State
 from bone_core._arrays import take
 from bone_core._types import Number, Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import TINY, bounded, clipped
+from bone_core.forecasting.averages import TINY, bounded, clipped, filled
 from bone_core.forecasting.features.history import Moment
 from bone_core.forecasting.features.lags import Design
 from bone_core.forecasting.features.similar_days import Views
@@ -38,7 +38,11 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Stackers:
-    """`recipe` is the user's agent, if there is one."""
+    """`recipe` is the user's agent, if there is one.
+
+    Where the prior is the network's, that agent starts from the usual load, and has the prior as
+    one more input. As a mere correction, it would hardly move a forecast for next week.
+    """
 
     grid: Grid
     recipe: Recipe | None
@@ -46,7 +50,7 @@ class Stackers:
     def init(self) -> State:
         return jax.vmap(lambda overlap: self._agent(overlap=overlap).init())(self._overlaps)
 
-    def design(self, evidence: Evidence, slot: Slot) -> Design:
+    def design(self, evidence: Evidence, slot: Slot, lead: Array | int) -> Design:
         special = slot.holiday | slot.bridge
         prior, origin, levels = evidence.prior, evidence.origin, evidence.levels
         differences = {
@@ -63,8 +67,11 @@ class Stackers:
             "rival's error": origin.rival_error * jnp.isfinite(evidence.rival),
             "constant": origin.unit,
         }
-        unit = origin.unit + TINY
-        return Design.of({name: value / unit for name, value in differences.items()}, prior, unit)
+        base, unit = prior, origin.unit + TINY
+        if self.recipe is not None:
+            base = jnp.where(lead > 1, filled(levels.usual, prior), prior)
+            differences["prior"] = prior - base
+        return Design.of({name: value / unit for name, value in differences.items()}, base, unit)
 
     def predict(self, bank: State, design: Design, shares: Array) -> Scalar:
         outputs = jax.vmap(lambda state: self._agent().predict(state, design.x).mean)(bank)
@@ -93,6 +100,6 @@ class Stackers:
 
     def _agent(self, noise: Number = 1.0, overlap: Number = 1.0) -> Agent:
         if self.recipe is not None:
-            return self.recipe(_INPUTS)
+            return self.recipe(_INPUTS + 1)
         prior, drift = np.transpose(_FILTERS)
         return drifting(_INPUTS, prior / overlap, drift / self.grid.hour / overlap, noise)
