@@ -94,7 +94,8 @@ def find_layout(sheet: Sheet, options: ReadOptions, compare: str | None, weather
     if not loads or (len(loads) > 1 and series_columns and not summed):
         raise FileError("--wide needs a column per series, and no series column. Leave it out.")
     headers = list(dict.fromkeys(worded.header_of(name) for name in features if name not in loads))
-    kept = set(sorted(headers, key=lambda name: "temp" not in slug(name))[:MAX_FEATURES])
+    headers.sort(key=lambda name: ("temp" not in slug(name), feature_name(name)))
+    kept = set(headers[:MAX_FEATURES])
     named_features = _feature_names([n for n in features if worded.header_of(n) in kept], loads)
     if len(headers) > MAX_FEATURES:
         sheet.notes.append(f"Only {MAX_FEATURES} features are kept; choose them with --features.")

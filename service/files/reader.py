@@ -135,7 +135,7 @@ class Source:
                 f"Every load is missing in {listed(self._layout.loads)}. Check --load-column."
             )
         all_series: list[Series | Measured] = [*series.values(), *measured.values()]
-        again, labels = _copies(all_series), self._labels(given)
+        again, labels = _copies(all_series), self._labels(all_series, given)
         for one_series, feature in product(all_series, again + labels):
             del one_series.features[feature]
         duplicates = sum(placement.repeats for placement in placements.values())
@@ -234,14 +234,16 @@ class Source:
         changes = zones.changes(days + self._timing.values - offsets, offsets)
         return bool(changes) and zones.making(changes) is None
 
-    def _labels(self, given: Mapping[str, Known]) -> list[str]:
-        """Columns of one word, such as a town's name, unless named or known as features."""
+    def _labels(self, all_series: list[Series | Measured], given: Mapping[str, Known]) -> list[str]:
+        """Words that change in no series, such as a town's, unless named or known as features."""
         if self._options.features:
             return []
-        known = {feature for own in given.values() for feature in own.features}
+        kept = {feature for own in given.values() for feature in own.features}
         columns = list(filter(words.is_worded, self._layout.features))
-        counts = Counter(map(words.feature_of, columns))
-        return [n for n in columns if counts[own := words.feature_of(n)] == 1 and own not in known]
+        for one in all_series:
+            counts = Counter(words.feature_of(n) for n in columns if (one.features[n] > 0).any())
+            kept |= {feature for feature, count in counts.items() if count > 1}
+        return [name for name in columns if words.feature_of(name) not in kept]
 
     def _roles(self, again: list[str], labels: list[str]) -> list[str]:
         roles = {

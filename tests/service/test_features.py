@@ -80,6 +80,9 @@ def test_a_column_of_one_word_is_a_feature_only_if_it_is_known_as_one(api, name)
     readings = factory(name, 8)
     [series] = read(as_csv(readings).encode(), ReadOptions()).series.values()
     assert {column.partition("=")[0] for column in series.features} == {"shift"}
+    lines = [f"{stamp(START + n * HOUR)},{who},{n}" for n in range(3) for who in ("a,Ely", "b,Wye")]
+    fleet = read("\n".join(["time,series,town,load", *lines]).encode(), ReadOptions())
+    assert [one.features for one in fleet.series.values()] == [{}, {}]
     api.update(readings[:-24])
     api.upload(as_csv(readings[-24:]), series=name)
     assert api.history(name)[-1]["features"] == {"shift": readings[-1]["features"]["shift"].lower()}
