@@ -61,18 +61,15 @@ def test_the_report_of_a_bid_shows_the_lead_and_the_temperature(page, tmp_path):
     assert slope == pytest.approx(-0.9, abs=0.25)  # as simulated, for heating
 
 
-def test_days_are_cut_at_local_midnight_and_a_local_clock_asks_for_its_zone(page, tmp_path):
+def test_days_are_cut_at_local_midnight_by_the_clock_that_the_file_keeps(page, tmp_path):
     frame = simulated(5, zone="Europe/Berlin")[["timestamp", "load"]]
-    url, printed = backtest(tmp_path, frame)
-    page.goto(url)
-    expect(page.locator(".alert")).to_contain_text("Give --timezone")
-    assert "Give --timezone" in printed
-
-    url, printed = backtest(tmp_path, frame, "--timezone", "Europe/Berlin")
-    page.goto(url)
     means = frame.groupby(frame["timestamp"].dt.date)["load"].mean()
-    assert traces(page, ".whole")["actual"]["y"][:-1] == pytest.approx(means.tolist())
-    assert "Give --timezone" not in printed
+    for flags in (["--timezone", "Europe/Berlin"], []):
+        url, printed = backtest(tmp_path, frame, *flags)
+        page.goto(url)
+        assert traces(page, ".whole")["actual"]["y"][:-1] == pytest.approx(means.tolist())
+        assert ("whose clock the file keeps" in printed) == (not flags)
+    expect(page.locator(".alert")).to_contain_text("whose clock the file keeps")
 
 
 def test_it_tells_of_refused_rows_and_steps_over_a_gap(page, tmp_path):
