@@ -9,6 +9,7 @@ import structlog
 
 from ..errors import BoneError
 from ..times import END
+from .conditions import ranked
 from .engine import Engine
 from .record import Record
 
@@ -26,9 +27,7 @@ async def run(engine: Engine) -> None:
 
 async def renew(engine: Engine) -> int:
     """Some of the series that are due. Returns how many."""
-    now = END - time.time()
-    count, _ = await engine.store.leaders("due", now, 0)
-    _, names = await engine.store.leaders("due", now, min(count, _AT_ONCE)) if count else (0, [])
+    _, names = await ranked(engine, "due", END - time.time(), _AT_ONCE)
 
     async def one(series: str) -> bool:
         try:

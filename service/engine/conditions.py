@@ -61,15 +61,17 @@ def silence(head: Head) -> str:
     )
 
 
+async def ranked(engine: Engine, rank: str, least: float, limit: int) -> tuple[int, list[str]]:
+    """How many series score at least `least` in a rank, and the highest of those."""
+    count, _ = await engine.store.leaders(rank, least, 0)
+    return await engine.store.leaders(rank, least, min(count, limit)) if count else (0, [])
+
+
 async def attention(engine: Engine, limit: int) -> list[Survey]:
     least = thresholds(engine.settings, news=DAY)
 
     async def survey(condition: str) -> Survey:
-        count, names = await engine.store.leaders(condition, least[condition], 0)
-        if count:
-            count, names = await engine.store.leaders(
-                condition, least[condition], min(count, limit)
-            )
+        count, names = await ranked(engine, condition, least[condition], limit)
         records = await engine.records(names[:count], [events.FIELD])
         cases = [_case(condition, *one) for one in records.items()]
         if condition == "limit_at_risk":  # a rank lags where no replica has renewed the risk

@@ -132,8 +132,9 @@ def _widen(record: Record, before: tuple[str, ...]) -> bool:
 
     If a column has lost its place, the model is forgotten.
     """
-    pairs = zip(before, record.head.forecaster.columns, strict=True)
-    moved = [(old, new) for old, new in pairs if old != new]
+    if (after := record.head.forecaster.columns) == before:
+        return False
+    moved = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
     if displaced := any(old for old, _ in moved):
         replay.forget(record)
     return displaced or any(words.is_worded(new) for _, new in moved)

@@ -75,10 +75,8 @@ async def define(record: Record, members: Mapping[str, float]) -> Iterable[str]:
 async def mend(engine: Engine, total: str, sum_again: bool) -> list[str]:
     """Have a total follow its members, as after a restore. Returns those that are missing."""
     members = list(await members_of(engine, total))
-    if missing := sorted(members - (await engine.heads(members)).keys()):
-        await totals.link(engine, total, members)
-    else:
-        await (totals.rebuild if sum_again else totals.link)(engine, total, members)
+    missing = sorted(members - (await engine.heads(members)).keys())
+    await (totals.rebuild if sum_again and not missing else totals.link)(engine, total, members)
     return missing
 
 

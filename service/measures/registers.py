@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from ..times import CLOCK_ERROR
 from .steps import ENOUGH, LONGEST_HOLD, Floats, Grid, tidied
 
 NEIGHBOURS = 100
@@ -22,7 +23,6 @@ _LEAPS_TOGETHER = 2  # more such rises than this among the neighbours are real
 _LEAP_WITNESSES = 3  # smaller rises, without which nothing shows what is usual
 _BRIEF_DIP = 3  # rows: at midnight, a longer one is a reset
 _SILENCE = 1.9  # steps: so a row may be late, but one that is missing leaves a gap
-_CLOCK_ERROR = 60
 _TICK_NEIGHBOURS = 24  # rises on either side, which show the size of a tick
 _TICK_ERROR = 0.05  # of a tick, as a register is sent a little after it has passed one
 _TICK_SHARE = 0.75  # of those rises: a few follow a start, a reset or a swap
@@ -41,7 +41,7 @@ def rises(times: Floats, values: Floats, grid: Grid, final: bool) -> tuple[Float
     resets = {n: at for n in falls if (at := _reset(times, n, grid)) is not None}
     for span, midnight in resets.items():
         starts[span], before[span] = midnight, 0
-    if resets and min(resets) < NEIGHBOURS and times[0] - _midnight(times[0], grid) > _CLOCK_ERROR:
+    if resets and min(resets) < NEIGHBOURS and times[0] - _midnight(times[0], grid) > CLOCK_ERROR:
         first = _midnight(times[0], grid)
         starts, ends, before, after = np.r_[first, starts], times, np.r_[0, before], values
 
@@ -66,7 +66,7 @@ def _waits_for_tick(amounts: Floats, lengths: Floats, silent: Mask) -> Mask:
     inside, others = (others >= 0) & (others < len(amounts)), others.clip(0, len(amounts) - 1)
     rising = inside & (amounts[others] > 0)
     # Rises on a schedule, such as each day's, may be much alike without being ticks.
-    scheduled = abs(lengths[others] - lengths[spans, None]) <= _CLOCK_ERROR
+    scheduled = abs(lengths[others] - lengths[spans, None]) <= CLOCK_ERROR
     for ticks in range(1, _MOST_TICKS + 1):
         counts = ticks * amounts[others] / amounts[spans, None]
         error = abs(counts - np.maximum(counts.round(), 1))
@@ -123,8 +123,8 @@ def _leaps(rates: Floats, shares: Floats) -> NDArray[np.intp]:
 
 def _reset(times: Floats, row: int, grid: Grid) -> float | None:
     """The local midnight between a row and the next, if there is one."""
-    midnight = _midnight(times[row + 1] + _CLOCK_ERROR, grid)
-    if midnight < times[row] - _CLOCK_ERROR:
+    midnight = _midnight(times[row + 1] + CLOCK_ERROR, grid)
+    if midnight < times[row] - CLOCK_ERROR:
         return None
     return float(np.clip(midnight, times[row], times[row + 1]))
 
