@@ -153,6 +153,7 @@ def test_a_meter_in_trouble_is_not_shown_as_ready(page, api, series, status, why
 
 def test_kept_forecasts_exclusions_and_the_calendar_are_shown(page, api):
     *readings, wild = meter("audited", weeks=3)
+    readings[-1]["load"] = round(readings[-1]["load"]) + 0.2  # no tie for rounding to break
     api.update([*readings, wild | {"load": 999_999}])
     api.exclude("audited", wild, {"timestamp": stamp(seconds(wild["timestamp"]) + HOUR)})
     points = [{"timestamp": one["timestamp"], "load": one["load"] + 2} for one in readings[-24:]]
