@@ -6,7 +6,14 @@ are its interface; its modules are internal. `model.Model.learn` is the place to
 
 from bone_core.forecasting.backtesting import backtest, backtest_bids, design, reforecast
 from bone_core.forecasting.features.weather import COLUMNS as MAX_FEATURES
-from bone_core.forecasting.fleet import Query, forecast_together, learn_together, warm_up
+from bone_core.forecasting.fleet import (
+    Query,
+    Steps,
+    forecast_together,
+    learn_steps,
+    learn_together,
+    warm_up,
+)
 from bone_core.forecasting.forecaster import Forecaster, State
 from bone_core.forecasting.readings import MAX_LOAD, Reading, Readings
 from bone_core.forecasting.results import LEVELS, Event, Forecast, Result, Trace
@@ -32,11 +39,13 @@ __all__ = [
     "Readings",
     "Result",
     "State",
+    "Steps",
     "Trace",
     "backtest",
     "backtest_bids",
     "design",
     "forecast_together",
+    "learn_steps",
     "learn_together",
     "peak",
     "reforecast",

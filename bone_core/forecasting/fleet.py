@@ -15,7 +15,7 @@ from bone_core.forecasting.features.weather import COLUMNS
 from bone_core.forecasting.forecaster import Forecaster, State
 from bone_core.forecasting.model import Step
 from bone_core.forecasting.readings import Reading, Readings, check_sizes
-from bone_core.forecasting.results import Forecast, Result
+from bone_core.forecasting.results import Event, Forecast, Result, Trace
 from bone_core.forecasting.runtime import rows, xla
 from bone_core.forecasting.runtime.kernels import OUTPUT, ROWS, SERIES, Kernels, Row, words_of
 
@@ -32,6 +32,48 @@ class Query(NamedTuple):
     horizon: int
     future: Readings | None = None
     skip: int = 0
+
+
+class Steps(NamedTuple):
+    """The coming steps of many series: `counts[i]` consecutive rows for the i-th, in order."""
+
+    counts: NDArray[np.int64]
+    times: NDArray[np.int64]
+    loads: NDArray[np.float64]  # NaN bridges a step of a short gap
+    # (rows, 3, width): as observed, as last expected and as expected early, by `Forecaster.columns`
+    weather: NDArray[np.float64]
+
+
+def learn_steps(
+    forecasters: Sequence[Forecaster], states: Sequence[State], steps: Steps
+) -> tuple[list[State], Trace, dict[int, list[Event]]]:
+    """`Forecaster.learn` for many series. A state needs only its `next_pages`.
+
+    Gives the next states, a row of one trace for each step, and the events by their series' index.
+    """
+    states, starts = list(states), np.cumsum(steps.counts) - steps.counts
+    results: dict[int, Result] = {}
+    events: dict[int, list[Event]] = {}
+    for turn in range(steps.counts.max()):
+        own = np.flatnonzero(steps.counts > turn).tolist()
+        jobs = []
+        for i in own:
+            row, names = starts[i] + turn, forecasters[i].columns
+            tables = (dict(zip(names, table, strict=False)) for table in steps.weather[row])
+            jobs.append(
+                (
+                    forecasters[i],
+                    states[i],
+                    Reading(int(steps.times[row]), steps.loads[row], *tables),
+                )
+            )
+        for i, (state, result) in zip(own, learn_together(jobs), strict=True):
+            states[i], results[starts[i] + turn] = state, result
+            if result.events:
+                events.setdefault(i, []).extend(result.events)
+    *columns, _ = zip(*(results[row] for row in sorted(results)), strict=True)
+    trace: Trace = Trace(steps.times, *map(np.array, columns), events=[])  # type: ignore[arg-type,misc]
+    return states, trace, events
 
 
 def forecast_together(queries: Sequence[Query]) -> list[Forecast]:

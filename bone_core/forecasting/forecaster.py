@@ -89,6 +89,11 @@ class Forecaster:
         """`forecast` reads only this many leading bytes of a page. The rest are for learning."""
         return self._kernels.page_front
 
+    @property
+    def page_count(self) -> int:
+        """Pages are numbered from 0 to below this."""
+        return self._grid.day
+
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The features that the model reads, in their places. "" is an empty place.
@@ -115,12 +120,10 @@ class Forecaster:
         """The pages that `forecast` reads."""
         return sorted(set(page_of(self._slots(self._coming(last, horizon))).tolist()))
 
-    def next_pages(self, last: int) -> list[int]:
-        """The pages that `learn_together` reads, for the reading after `last`.
-
-        It changes the first, and reads only the `page_front` of the others.
-        """
-        return list(dict.fromkeys(rows.slots_at(self._calendar, last + self.step)[1]))
+    def next_pages(self, last: int, count: int = 1) -> list[int]:
+        """The pages that `learn_steps` reads, for so many steps after `last`."""
+        times = range(last + self.step, last + (count + 1) * self.step, self.step)
+        return list({n: None for at in times for n in rows.slots_at(self._calendar, at)[1]})
 
     def learn(
         self, state: State, readings: Readings, horizon: int = HOUR, future_features: bool = False
