@@ -13,11 +13,11 @@ import orjson
 import psutil
 
 from bone_core.forecasting import simulate
-from service.engine.record import decode_head
-from service.settings import Settings
-from service.stores import open_store
-from service.stores.base import REVISION, Read, Write, new_revision
-from service.times import HOUR, format_stamp
+from bone_service.engine.record import decode_head
+from bone_service.settings import Settings
+from bone_service.stores import open_store
+from bone_service.stores.base import REVISION, Read, Write, new_revision
+from bone_service.times import HOUR, format_stamp
 from tests import servers
 
 START = 1_262_304_000

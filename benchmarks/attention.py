@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from service.times import HOUR, format_stamp
+from bone_service.times import HOUR, format_stamp
 from tests import servers
 from tests.service.support import Api, in_process
 

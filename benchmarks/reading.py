@@ -9,7 +9,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 
-from service.files import ReadOptions, read
+from bone_service.files import ReadOptions, read
 
 ROWS = 35_040  # a year of quarter-hours
 

@@ -5,7 +5,7 @@ import pytest
 
 from bone_core.forecasting import Forecaster
 from bone_core.forecasting.runtime import xla
-from service.device import CPU_FLAGS
+from bone_service.device import CPU_FLAGS
 from tests import servers
 
 pytest.register_assert_rewrite("tests.service.support", "tests.service.chaos")

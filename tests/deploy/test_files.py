@@ -10,7 +10,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from service.settings import Settings
+from bone_service.settings import Settings
 from tests.deploy.support import DASHBOARDS, DEPLOY, ROOT, compose, run, tool
 
 SETTINGS = {f"BONE_{name.upper()}" for name in Settings.model_fields}

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bone_core.forecasting import simulate
-from service.cli import app
+from bone_service.cli import app
 from tests.service.support import in_process
 
 

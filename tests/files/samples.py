@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from service.files import ReadOptions, read
+from bone_service.files import ReadOptions, read
 
 
 def instants(start, count, step="1h", zone="UTC"):

@@ -5,7 +5,7 @@ import random
 import pandas as pd
 import pytest
 
-from service.files import FileError
+from bone_service.files import FileError
 from tests.files.samples import assert_reads, instants, loads, only, read_text, seconds, table_of
 
 CHANGES = [

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.files import FileError
+from bone_service.files import FileError
 from tests.files.samples import assert_reads, instants, loads, only, read_text, seconds
 
 HOURS = instants("2025-01-13", 48)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.files import FileError
+from bone_service.files import FileError
 from tests.files.samples import assert_reads, instants, loads, only, read_text, seconds, table_of
 
 HOURS = instants("2025-01-13", 72, "1h", "Europe/Paris")

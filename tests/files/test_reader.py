@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bone_core import forecasting
-from service import fields
-from service.files import FileError, Known, ReadOptions, options, scan
+from bone_service import fields
+from bone_service.files import FileError, Known, ReadOptions, options, scan
 from tests.files.samples import assert_reads, instants, loads, only, read_text, seconds, table_of
 
 TIMES = instants("2024-01-30", 60)
@@ -347,5 +347,5 @@ def test_limits_are_those_of_the_forecaster_and_the_service():
 
 
 def test_the_command_line_and_the_client_start_without_jax():
-    code = "import sys, bone_client, service.cli; sys.exit('jax' in sys.modules)"
+    code = "import sys, bone_client, bone_service.cli; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.files import FileError, Known, ReadOptions, read_weather, scan
+from bone_service.files import FileError, Known, ReadOptions, read_weather, scan
 from tests.files.samples import assert_reads, instants, loads, only, read_text, seconds, table_of
 
 HOURS = instants("2025-01-13", 72)

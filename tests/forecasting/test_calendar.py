@@ -9,7 +9,7 @@ import pytest
 
 from bone_core.forecasting import CalendarEvent, Forecaster, Readings, backtest, simulate
 from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SUNDAY, Calendar, Slot
-from service.times import format_stamp as stamp
+from bone_service.times import format_stamp as stamp
 
 HOUR, DAY = 3600, 86400
 

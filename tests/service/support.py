@@ -16,15 +16,15 @@ from typer.testing import CliRunner
 from xxhash import xxh3_64_digest
 
 from bone_core.forecasting import simulate
-from service import server
-from service.app import create_app
-from service.cli import app
-from service.engine.record import decode_head
-from service.settings import Settings
-from service.stores import open_store
-from service.stores.base import RANKS, REVISION, Read, Write, new_revision
-from service.times import HOUR
-from service.times import format_stamp as stamp
+from bone_service import server
+from bone_service.app import create_app
+from bone_service.cli import app
+from bone_service.engine.record import decode_head
+from bone_service.settings import Settings
+from bone_service.stores import open_store
+from bone_service.stores.base import RANKS, REVISION, Read, Write, new_revision
+from bone_service.times import HOUR
+from bone_service.times import format_stamp as stamp
 from tests.servers import free_port, wait_for
 
 

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 from bone_core import methods
 from bone_core.forecasting import Forecaster, State, simulate
-from service import settings
-from service.agents import AgentSpec
-from service.cli import app
-from service.cli.tune import _GRIDS
+from bone_service import settings
+from bone_service.agents import AgentSpec
+from bone_service.cli import app
+from bone_service.cli.tune import _GRIDS
 
 READINGS = simulate(1_700_006_400, 400)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bone_core.forecasting import Forecaster, Readings, simulate
-from service.times import DAY, HOUR
+from bone_service.times import DAY, HOUR
 from tests.service.support import START, WEEK, renamed, rows, scaled, seconds, stamp
 
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from service import demo
-from service.times import HOUR
+from bone_service import demo
+from bone_service.times import HOUR
 from tests.servers import wait_for
 from tests.service.support import JSON, START, counts, in_process, observations, rows, seconds
 

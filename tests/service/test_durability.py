@@ -9,8 +9,8 @@ import httpx
 import numpy as np
 
 from bone_core.forecasting import Forecaster
-from service.stores.base import Read, Write, new_revision
-from service.stores.redis import RedisStore
+from bone_service.stores.base import Read, Write, new_revision
+from bone_service.stores.redis import RedisStore
 from tests import servers
 from tests.service import chaos
 from tests.service.support import connected, counts, in_process, renamed, rows

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from service.times import HOUR
+from bone_service.times import HOUR
 from tests.service.support import (
     JSON,
     START,

@@ -6,7 +6,7 @@ import pytest
 
 from bone_client import Client
 from bone_core.forecasting import EARLY, Forecaster
-from service.files import ReadOptions, read
+from bone_service.files import ReadOptions, read
 from tests.service.support import (
     HOUR,
     START,

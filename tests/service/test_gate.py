@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
-from service import server
-from service.settings import Settings
+from bone_service import server
+from bone_service.settings import Settings
 from tests import servers
 from tests.service.support import counts, in_process, rows
 

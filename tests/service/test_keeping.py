@@ -7,8 +7,8 @@ import pytest
 from xxhash import xxh3_64_digest
 
 from bone_client import Client
-from service.settings import Settings
-from service.times import DAY
+from bone_service.settings import Settings
+from bone_service.times import DAY
 from tests.service.support import (
     HOUR,
     START,

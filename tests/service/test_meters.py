@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from service.engine import metering
-from service.files import ReadOptions, read
-from service.measures import Grid, to_steps
+from bone_service.engine import metering
+from bone_service.files import ReadOptions, read
+from bone_service.measures import Grid, to_steps
 from tests.service.support import HOUR, START, counts, observations, rows, seconds, stamp
 
 NAN = np.nan

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from service.times import HOUR
+from bone_service.times import HOUR
 from tests.service.support import WEEK, in_process, observations, rows, scaled
 
 

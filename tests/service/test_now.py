@@ -2,7 +2,7 @@
 
 import pytest
 
-from service.times import DAY
+from bone_service.times import DAY
 from tests.servers import wait_for
 from tests.service.support import (
     HOUR,

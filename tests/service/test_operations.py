@@ -5,10 +5,10 @@ import zoneinfo
 
 import pytest
 
-from service.errors import Invalid
-from service.settings import Settings
-from service.stores import open_store
-from service.times import DAY
+from bone_service.errors import Invalid
+from bone_service.settings import Settings
+from bone_service.stores import open_store
+from bone_service.times import DAY
 from tests import servers
 from tests.service.support import JSON, START, bone, in_process, rows
 
@@ -73,8 +73,8 @@ def test_zones_come_from_the_pinned_data(api, name):
 def test_what_is_past_a_limit_is_refused_before_the_work(tmp_path, monkeypatch):
     with in_process(data_dir=tmp_path, max_rows=1000, max_series=1) as api:
         api.update(rows("first", 1))
-        monkeypatch.delattr("service.files.scan")
-        monkeypatch.delattr("service.engine.intake.take")
+        monkeypatch.delattr("bone_service.files.scan")
+        monkeypatch.delattr("bone_service.engine.intake.take")
         api.upload(("2024-01-01T00:00Z" + ",1" * 100 + "\n") * 20, 413, wide=True)
         assert "BONE_MAX_SERIES" in api.update(rows("second", 1), 422)["detail"]
         features = b'{"features": {' + b'"a": 1, ' * 200_000

@@ -5,11 +5,11 @@ import jax
 import pytest
 from typer.testing import CliRunner
 
-from service.cli import app
-from service.device import use_device
-from service.errors import Invalid
-from service.settings import Settings, load
-from service.stores import open_store
+from bone_service.cli import app
+from bone_service.device import use_device
+from bone_service.errors import Invalid
+from bone_service.settings import Settings, load
+from bone_service.stores import open_store
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_listening_beyond_loopback_needs_a_key_or_a_flag(monkeypatch, tmp_path):
     monkeypatch.setenv("BONE_DATA_DIR", str(tmp_path))
     monkeypatch.setattr("uvicorn.run", lambda app, host, **_: started.append(host))
     for stub in ("app.create_app", "logs.configure", "device.use_device"):
-        monkeypatch.setattr(f"service.{stub}", lambda _: None)
+        monkeypatch.setattr(f"bone_service.{stub}", lambda _: None)
     command = ["serve", "--host", "0.0.0.0"]
     assert "--allow-open" in CliRunner().invoke(app, command).output
     assert started == []

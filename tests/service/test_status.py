@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from bone_client import Client
-from service.times import HOUR
+from bone_service.times import HOUR
 from tests.service.support import START, WEEK, in_process, renamed, rows, scaled, stamp
 
 

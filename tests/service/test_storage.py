@@ -10,13 +10,13 @@ import orjson
 import pytest
 
 from bone_core.forecasting import Forecaster
-from service.engine import models, record
-from service.engine.head import Head
-from service.engine.migrations import FORMAT
-from service.settings import Settings
-from service.stores import open_store
-from service.stores.base import RANKS, Read, Write
-from service.times import DAY, HOUR
+from bone_service.engine import models, record
+from bone_service.engine.head import Head
+from bone_service.engine.migrations import FORMAT
+from bone_service.settings import Settings
+from bone_service.stores import open_store
+from bone_service.stores.base import RANKS, Read, Write
+from bone_service.times import DAY, HOUR
 from tests.service.support import (
     START,
     WEEK,

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from service.settings import Settings
-from service.stores import open_store
+from bone_service.settings import Settings
+from bone_service.stores import open_store
 from tests import servers
 from tests.service.support import connected, counts, in_process, observations, rows
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bone_core.forecasting import Forecaster, backtest, simulate
-from service.times import HOUR
+from bone_service.times import HOUR
 from tests.service.support import START, WEEK, counts, observations, renamed, rows, scaled, stamp
 
 _EXAMPLES = itertools.count()

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import pytest
 
-from service.errors import Unavailable
-from service.stores.base import Write
-from service.stores.redis import RedisStore
+from bone_service.errors import Unavailable
+from bone_service.stores.base import Write
+from bone_service.stores.redis import RedisStore
 from tests import servers
 from tests.service.support import counts, in_process, rows
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from service.engine import totals
-from service.errors import Unavailable
-from service.times import DAY
+from bone_service.engine import totals
+from bone_service.errors import Unavailable
+from bone_service.times import DAY
 from tests.service.support import START, WEEK, counts, in_process, observations, rows, scaled
 
 

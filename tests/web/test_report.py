@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from bone_core.forecasting import simulate
-from service.cli import app
+from bone_service.cli import app
 from tests.web.support import MARKUP, fits, meter, traces
 
 
