@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from .engine import log, membership
 from .engine.engine import Engine
-from .engine.record import decode_head, unseal
+from .engine.stored import log
+from .engine.stored.record import decode_head, unseal
+from .engine.totals import members as membership
 from .errors import BoneError, Corrupt, Incompatible, NotFound
 from .stores.base import REVISION, Read, Store, Write, new_revision
 

@@ -14,11 +14,12 @@ import structlog
 
 from bone_core.forecasting import simulate
 
-from .engine import edits, queries
+from .engine import edits
 from .engine.engine import Engine
-from .engine.head import Head
-from .engine.ingest import ingest
-from .engine.intake import Outcome, Row
+from .engine.queries import series as queries
+from .engine.stored.head import Head
+from .engine.update.ingest import ingest
+from .engine.update.intake import Outcome, Row
 from .errors import BoneError
 from .times import DAY, HOUR, format_stamp
 

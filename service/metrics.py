@@ -9,9 +9,9 @@ from prometheus_client.core import GaugeMetricFamily
 from bone_core.forecasting import LEVELS
 
 from .engine import watch
-from .engine.conditions import thresholds
 from .engine.engine import Engine
-from .engine.head import Head
+from .engine.queries.attention import thresholds
+from .engine.stored.head import Head
 from .errors import Unavailable
 from .instruments import EVENT_KINDS
 from .stores.base import CONDITIONS

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from bone_core.forecasting import CalendarEvent
 
-from ..engine import edits, queries
+from ..engine import edits
+from ..engine.queries import series as queries
 from ..errors import Invalid
 from ..fields import EventName
 from ..times import Stamp, format_stamp

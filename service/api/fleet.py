@@ -9,9 +9,10 @@ import orjson
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from ..engine import conditions, fleet, forecasts
 from ..engine.engine import Engine
-from ..engine.head import Head
+from ..engine.queries import attention as conditions
+from ..engine.queries import fleet, forecasts
+from ..engine.stored.head import Head
 from ..errors import Corrupt, Invalid, NotFound
 from ..fields import SeriesId
 from . import query, replies, schemas

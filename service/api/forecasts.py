@@ -13,9 +13,11 @@ from fastapi import APIRouter, Request, Response
 
 from bone_core.forecasting import Forecast, peak
 
-from ..engine import audit, forecasts, kept
-from ..engine.forecasts import Answer
-from ..engine.head import Head
+from ..engine.queries import forecasts
+from ..engine.queries import scores as audit
+from ..engine.queries.forecasts import Answer
+from ..engine.stored import kept
+from ..engine.stored.head import Head
 from ..times import format_stamp
 from . import query, replies
 from .access import require_write_key

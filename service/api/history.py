@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from .. import words
-from ..engine import log, queries
-from ..engine.head import COMPLETENESS
-from ..engine.queries import Past
+from ..engine.queries import series as queries
+from ..engine.queries.series import Past
+from ..engine.stored import log
+from ..engine.stored.head import COMPLETENESS
 from ..times import format_stamp
 from . import query, replies, schemas
 from .series import Id

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from ..engine import audit, kept
+from ..engine.queries import scores as audit
+from ..engine.stored import kept
 from ..fields import ForecastName
 from ..times import format_stamp
 from . import query, replies, requests, schemas

@@ -15,10 +15,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from .. import errors
-from ..engine.conditions import is_stale
 from ..engine.engine import Engine
-from ..engine.head import Head, Summary
-from ..engine.kept import Point
+from ..engine.queries.attention import is_stale
+from ..engine.stored.head import Head, Summary
+from ..engine.stored.kept import Point
 from ..fields import explain
 from ..times import format_duration, format_stamp
 from .schemas import Progress

@@ -17,8 +17,8 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from ..agents import AgentSpec
-from ..engine.membership import MAX_MEMBERS
-from ..engine.weather import MAX_ROWS as MAX_WEATHER_ROWS
+from ..engine.stored.weather import MAX_ROWS as MAX_WEATHER_ROWS
+from ..engine.totals.members import MAX_MEMBERS
 from ..fields import (
     MAX_FEATURES,
     Country,

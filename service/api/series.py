@@ -7,10 +7,13 @@ import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from .. import words
-from ..engine import edits, fleet, membership, queries
+from ..engine import edits
 from ..engine.engine import Engine
-from ..engine.head import Exclusion
-from ..engine.weather import Features
+from ..engine.queries import fleet
+from ..engine.queries import series as queries
+from ..engine.stored.head import Exclusion
+from ..engine.stored.weather import Features
+from ..engine.totals import members as membership
 from ..fields import SeriesId
 from ..times import Stamp, format_stamp
 from . import query, replies, requests, schemas

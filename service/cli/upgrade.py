@@ -37,7 +37,8 @@ def upgrade(config: Config = None) -> None:
 
 
 async def _upgrade(engine: "Engine") -> tuple[Counter[bool], list[str]]:
-    from ..engine import edits, membership
+    from ..engine import edits
+    from ..engine.totals import members as membership
 
     counts: Counter[bool] = Counter()
     problems = []

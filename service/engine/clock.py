@@ -9,9 +9,9 @@ import structlog
 
 from ..errors import BoneError
 from ..times import END
-from .conditions import ranked
 from .engine import Engine
-from .record import Record
+from .queries.attention import ranked
+from .stored.record import Record
 
 _EVERY = 2  # seconds
 _AT_ONCE = 256

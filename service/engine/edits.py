@@ -11,10 +11,13 @@ from ..errors import Incompatible, Invalid, TooLarge
 from ..fields import check_limits
 from ..measures.steps import LONGEST_HOLD
 from ..times import DAY, END, Instant, format_duration, format_stamp
-from . import grid, log, membership, metering, replay, states, totals, weather
 from .engine import Engine
-from .head import Exclusion, Head
-from .record import Record
+from .stored import grid, log, states, weather
+from .stored.head import Exclusion, Head
+from .stored.record import Record
+from .totals import following as totals
+from .totals import members as membership
+from .update import metering, replay
 
 MAX_EXCLUSIONS = 1000
 MAX_CALENDAR_EVENTS = 1000

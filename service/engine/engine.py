@@ -22,12 +22,13 @@ from ..instruments import Instruments
 from ..settings import Settings
 from ..stores.base import Read, Store, Write
 from ..times import END
-from . import events, risk
 from .batching import Batcher
-from .head import Head
 from .models import Models
-from .record import Conflict, Record
-from .replay import Replayer
+from .stored import events
+from .stored.head import Head
+from .stored.record import Conflict, Record
+from .update import risk
+from .update.replay import Replayer
 
 T = TypeVar("T")
 

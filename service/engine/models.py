@@ -22,7 +22,7 @@ from bone_core.forecasting import (
 
 from ..agents import AgentSpec
 from .batching import Batcher
-from .head import Head
+from .stored.head import Head
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bone_core.forecasting import Forecaster
-from bone_service.engine import packing
+from bone_service.engine.stored import packing
 from tests.service.support import WEEK, renamed, rows, scaled
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bone_service.engine import metering
+from bone_service.engine.update import metering
 from bone_service.files import ReadOptions, read
 from bone_service.measures import Grid, to_steps
 from tests.service.support import HOUR, START, counts, observations, rows, seconds, stamp

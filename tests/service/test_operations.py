@@ -74,7 +74,7 @@ def test_what_is_past_a_limit_is_refused_before_the_work(tmp_path, monkeypatch):
     with in_process(data_dir=tmp_path, max_rows=1000, max_series=1) as api:
         api.update(rows("first", 1))
         monkeypatch.delattr("bone_service.files.scan")
-        monkeypatch.delattr("bone_service.engine.intake.take")
+        monkeypatch.delattr("bone_service.engine.update.intake.take")
         api.upload(("2024-01-01T00:00Z" + ",1" * 100 + "\n") * 20, 413, wide=True)
         assert "BONE_MAX_SERIES" in api.update(rows("second", 1), 422)["detail"]
         features = b'{"features": {' + b'"a": 1, ' * 200_000

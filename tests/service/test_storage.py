@@ -10,9 +10,10 @@ import orjson
 import pytest
 
 from bone_core.forecasting import Forecaster
-from bone_service.engine import models, record
-from bone_service.engine.head import Head
-from bone_service.engine.migrations import FORMAT
+from bone_service.engine import models
+from bone_service.engine.stored import record
+from bone_service.engine.stored.head import Head
+from bone_service.engine.stored.migrations import FORMAT
 from bone_service.settings import Settings
 from bone_service.stores import open_store
 from bone_service.stores.base import RANKS, Read, Write

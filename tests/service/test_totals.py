@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from bone_service.engine import totals
+from bone_service.engine.totals import following as totals
 from bone_service.errors import Unavailable
 from bone_service.times import DAY
 from tests.service.support import START, WEEK, counts, in_process, observations, rows, scaled

@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from bone_core.forecasting import MAX_HORIZON, Forecast, Forecaster, Query
 
-from .. import words
-from ..errors import Invalid, NotFound
-from ..times import HOUR, Day, format_duration, format_stamp
-from . import log, queries, states, weather
-from .conditions import is_stale, silence
-from .engine import Engine
-from .head import Head
-from .record import Record
+from ... import words
+from ...errors import Invalid, NotFound
+from ...times import HOUR, Day, format_duration, format_stamp
+from ..engine import Engine
+from ..stored import log, states, weather
+from ..stored.head import Head
+from ..stored.record import Record
+from . import series as queries
+from .attention import is_stale, silence
 
 _LONGEST_PAUSE = 6 * HOUR
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..errors import Corrupt, Incompatible, TooLarge
-from ..measures import Measure, Method
-from ..times import format_stamp
-from . import intake, metering, stepping, totals
-from .engine import Engine
+from ...errors import Corrupt, Incompatible, TooLarge
+from ...measures import Measure, Method
+from ...times import format_stamp
+from ..engine import Engine
+from ..stored.record import Record
+from ..totals import following as totals
+from . import intake, metering, stepping
 from .intake import Outcome, Row
-from .record import Record
 
 _SERIES_AT_ONCE = 192
 

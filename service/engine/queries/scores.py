@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import Invalid
-from ..fields import LAST_WEEK
-from ..times import DAY, Instant
-from . import grid, kept, log
-from .engine import Engine
-from .kept import Point
-from .record import Record
+from ...errors import Invalid
+from ...fields import LAST_WEEK
+from ...times import DAY, Instant
+from ..engine import Engine
+from ..stored import grid, kept, log
+from ..stored.kept import Point
+from ..stored.record import Record
 
 BAND = (0.05, 0.95)
 _WEEK = 7 * DAY

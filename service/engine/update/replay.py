@@ -13,12 +13,13 @@ import numpy as np
 
 from bone_core.forecasting import Event, State
 
-from ..times import DAY, END
-from . import kept, log, restore_points, states, stepping, weather
-from .head import Head, Summary
-from .log import Table
-from .models import Models
-from .record import Record
+from ...times import DAY, END
+from ..models import Models
+from ..stored import kept, log, restore_points, states, weather
+from ..stored.head import Head, Summary
+from ..stored.log import Table
+from ..stored.record import Record
+from . import stepping
 
 _ROWS_AT_ONCE = 4800  # which bounds the memory that learning takes
 _SHORT = 500  # steps: a few hundredths of a second

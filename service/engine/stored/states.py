@@ -6,7 +6,7 @@ import orjson
 
 from bone_core.forecasting import State
 
-from ..times import DAY
+from ...times import DAY
 from . import packing, restore_points, runs
 from .head import Summary
 from .record import Record

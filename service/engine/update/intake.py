@@ -9,14 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .. import words
-from ..errors import Invalid
-from ..fields import MAX_FEATURES
-from ..times import CLOCK_ERROR, DAY, END, Instant, format_stamp
-from . import events, grid, log, replay, stepping
-from .engine import Engine
-from .head import Head, Summary
-from .record import Record
+from ... import words
+from ...errors import Invalid
+from ...fields import MAX_FEATURES
+from ...times import CLOCK_ERROR, DAY, END, Instant, format_stamp
+from ..engine import Engine
+from ..stored import events, grid, log
+from ..stored.head import Head, Summary
+from ..stored.record import Record
+from . import replay, stepping
 
 T = TypeVar("T")
 

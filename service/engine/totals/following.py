@@ -18,13 +18,15 @@ from typing import NamedTuple, Self
 import numpy as np
 import orjson
 
-from ..errors import Corrupt, NotFound
-from . import intake, log, summing
-from .batching import Batcher
-from .engine import Engine
-from .head import Head
-from .record import Record
-from .summing import Floats, Times
+from ...errors import Corrupt, NotFound
+from ..batching import Batcher
+from ..engine import Engine
+from ..stored import log
+from ..stored.head import Head
+from ..stored.record import Record
+from ..update import intake
+from . import sums as summing
+from .sums import Floats, Times
 
 NEVER = -1
 

@@ -10,12 +10,14 @@ from typing import Any
 
 import orjson
 
-from ..errors import Corrupt, Incompatible, Invalid, NotFound, TooLarge
-from ..times import format_duration
-from . import log, replay, states, totals
-from .engine import Engine
-from .head import Head, Summary
-from .record import Record
+from ...errors import Corrupt, Incompatible, Invalid, NotFound, TooLarge
+from ...times import format_duration
+from ..engine import Engine
+from ..stored import log, states
+from ..stored.head import Head, Summary
+from ..stored.record import Record
+from ..update import replay
+from . import following as totals
 
 MAX_MEMBERS = 10_000
 MAX_TOTALS = 16

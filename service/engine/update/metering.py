@@ -18,16 +18,17 @@ from numpy.typing import NDArray
 
 from bone_core.forecasting import MAX_LOAD
 
-from ..errors import TooLarge
-from ..measures import CONTEXT, Grid, Method, Steps, to_steps
-from ..measures.steps import Floats
-from ..times import CLOCK_ERROR, DAY, END
-from . import grid, intake, log
-from .engine import Engine
-from .head import Exclusion, Head
+from ...errors import TooLarge
+from ...measures import CONTEXT, Grid, Method, Steps, to_steps
+from ...measures.steps import Floats
+from ...times import CLOCK_ERROR, DAY, END
+from ..engine import Engine
+from ..stored import grid, log
+from ..stored.head import Exclusion, Head
+from ..stored.log import Table
+from ..stored.record import Record
+from . import intake
 from .intake import Outcome, Row
-from .log import Table
-from .record import Record
 
 MOST_ROWS = 20_000
 """Kept for a series: over five hours at a row a second."""

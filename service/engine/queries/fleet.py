@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ..errors import Corrupt
-from ..times import Instant
-from . import grid
-from .engine import Engine
-from .head import Head
-from .record import Record
+from ...errors import Corrupt
+from ...times import Instant
+from ..engine import Engine
+from ..stored import grid
+from ..stored.head import Head
+from ..stored.record import Record
 
 T = TypeVar("T")
 

@@ -21,8 +21,8 @@ from typing import Any
 import orjson
 from xxhash import xxh3_64_digest
 
-from ..errors import Corrupt
-from ..stores.base import REVISION, Fields, Read, Write, new_revision
+from ...errors import Corrupt
+from ...stores.base import REVISION, Fields, Read, Write, new_revision
 from .head import Head
 
 _CHECKSUM = 8

@@ -8,11 +8,11 @@ from math import isfinite, isnan, nan
 
 from bone_core.forecasting import STEPS, Event, Forecaster, Reading, Result
 
-from ..times import DAY, END, Instant
-from . import log, restore_points, states, weather
-from .head import Head, Summary
-from .models import Models
-from .record import Record
+from ...times import DAY, END, Instant
+from ..models import Models
+from ..stored import log, restore_points, states, weather
+from ..stored.head import Head, Summary
+from ..stored.record import Record
 
 MOST = 12
 """Up to this many steps, gaps included, are taken one by one; more are learnt in one run."""

@@ -6,8 +6,8 @@ from datetime import datetime
 from math import ceil
 from zoneinfo import ZoneInfo
 
-from ..errors import Invalid
-from ..times import CLOCK_ERROR, END, Instant, format_duration, format_stamp
+from ...errors import Invalid
+from ...times import CLOCK_ERROR, END, Instant, format_duration, format_stamp
 from .head import Head
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import orjson
 
-from ..errors import NotFound, TooLarge
-from ..times import DAY, END
+from ...errors import NotFound, TooLarge
+from ...times import DAY, END
 from . import log
 from .record import Record
 

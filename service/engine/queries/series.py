@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from ..times import Instant
-from . import edits, grid, kept, log, states, totals
-from .engine import Engine
-from .head import Head
-from .record import Record
-from .weather import Features
+from ...times import Instant
+from .. import edits
+from ..engine import Engine
+from ..stored import grid, kept, log, states
+from ..stored.head import Head
+from ..stored.record import Record
+from ..stored.weather import Features
+from ..totals import following as totals
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ import time
 
 from bone_core.forecasting import MAX_HORIZON, Query, peak
 
-from ..times import DAY
-from . import states, weather
-from .models import Models
-from .record import Record
+from ...times import DAY
+from ..models import Models
+from ..stored import states, weather
+from ..stored.record import Record
 
 
 async def assess(models: Models, record: Record) -> None:

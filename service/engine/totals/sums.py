@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 
 from bone_core.forecasting import MAX_LOAD
 
-from .. import words
-from ..errors import Corrupt
-from ..fields import MAX_FEATURES
-from ..times import DAY, END
-from . import log
-from .engine import Engine
-from .head import COMPLETENESS
-from .intake import Row
-from .record import Record
+from ... import words
+from ...errors import Corrupt
+from ...fields import MAX_FEATURES
+from ...times import DAY, END
+from ..engine import Engine
+from ..stored import log
+from ..stored.head import COMPLETENESS
+from ..stored.record import Record
+from ..update.intake import Row
 
 LOOK_BACK = 7 * DAY
 _STAND_INS = (LOOK_BACK, *range(DAY, LOOK_BACK, DAY))

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from bone_core.forecasting import EARLY, Readings
 
-from .. import words
-from ..errors import Invalid, TooLarge
-from ..times import DAY, END, Instant
+from ... import words
+from ...errors import Invalid, TooLarge
+from ...times import DAY, END, Instant
 from . import grid
 from .head import Head
 from .record import Record

@@ -5,13 +5,13 @@ import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..errors import Corrupt
-from ..settings import Settings
-from ..times import DAY, HOUR, format_stamp
-from . import events
-from .engine import Engine
-from .head import Head
-from .record import Record
+from ...errors import Corrupt
+from ...settings import Settings
+from ...times import DAY, HOUR, format_stamp
+from ..engine import Engine
+from ..stored import events
+from ..stored.head import Head
+from ..stored.record import Record
 
 WORST_FIRST = ("limit_at_risk", "regime_change", "data_fault", "degraded", "stale")
 

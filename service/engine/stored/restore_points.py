@@ -8,7 +8,7 @@ point for a reading that is an hour late holds little, and a series in good orde
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..times import DAY
+from ...times import DAY
 from .head import RestorePoint, Summary
 from .record import Record
 

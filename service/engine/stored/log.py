@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from bone_core.forecasting import Readings
 
-from .. import words
-from ..errors import Corrupt
-from ..times import DAY, END, format_stamp
+from ... import words
+from ...errors import Corrupt
+from ...times import DAY, END, format_stamp
 from . import packing, runs, weather
 from .head import COMPLETENESS, Exclusion, Head
 from .record import Record

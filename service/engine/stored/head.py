@@ -10,10 +10,10 @@ import orjson
 
 from bone_core.forecasting import CalendarEvent, Forecaster
 
-from .. import words
-from ..agents import AgentSpec
-from ..measures import Measure, Method
-from ..times import END, HOUR
+from ... import words
+from ...agents import AgentSpec
+from ...measures import Measure, Method
+from ...times import END, HOUR
 from .migrations import FORMAT, Stored, migrated
 from .runs import Runs
 

@@ -1,0 +1,1 @@
+"""Questions about series. None of them writes."""

@@ -1,0 +1,1 @@
+"""Series that are the sum of others."""

@@ -1,0 +1,1 @@
+"""The way of a reading: parse, place, read, step, commit."""
