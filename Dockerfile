@@ -30,6 +30,6 @@ USER 10001:10001
 EXPOSE 8000
 # The first start compiles the model; later ones read it from the cache.
 HEALTHCHECK --interval=10s --timeout=8s --start-period=5m \
-    CMD no_proxy='*' python -c "import urllib.request as r; r.urlopen('http://127.0.0.1:$BONE_PORT/readyz')"
+    CMD python -m bone_service.healthcheck
 ENTRYPOINT ["bone"]
 CMD ["serve"]

@@ -53,5 +53,5 @@ redis:
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 lock: install
-	$(COMPILE) pyproject.toml -o requirements.txt
+	$(COMPILE) pyproject.toml --extra mqtt -o requirements.txt
 	$(COMPILE) pyproject.toml --extra dev -c requirements.txt | grep -vxFf requirements.txt > requirements-dev.txt

@@ -1,4 +1,4 @@
-# The service, Redis, Prometheus and Grafana on one machine. See docs/deploy.md.
+# The service, Redis, Prometheus, Alertmanager and Grafana on one machine. See docs/deploy.md.
 name: bone
 
 x-service: &service
@@ -13,7 +13,7 @@ x-check: &check
 services:
   bone:
     <<: *service
-    build:
+    build: &image
       context: .
       args:
         CUDA: ${CUDA:-}
@@ -29,7 +29,7 @@ services:
       BONE_ALLOW_OPEN: "true"
       BONE_ALLOWED_HOSTS: bone,${BONE_ALLOWED_HOSTS:-localhost}
     ports: ["127.0.0.1:${BONE_PORT:-8000}:8000"]
-    volumes: ["compiled:/var/cache/bone"]
+    volumes: ["compiled:/var/cache/bone", "./deploy/config:/etc/bone:ro"]
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -37,6 +37,21 @@ services:
     depends_on:
       redis: {condition: service_healthy}
     # Its health check is the image's own.
+
+  # Started only by `docker compose --profile mqtt up`. Its flags are BONE_MQTT_* in .env.
+  bridge:
+    <<: *service
+    profiles: [mqtt]
+    build: *image
+    command: [bridge, --url, "${BRIDGE_URL:-http://bone:8000}"]
+    env_file:
+      - {path: .env, required: false}
+    environment:
+      BONE_API_KEY: ${BRIDGE_KEY:-${BONE_API_KEY:-}}
+    volumes: ["./deploy/config:/etc/bone:ro"]
+    read_only: true
+    cap_drop: [ALL]
+    healthcheck: {disable: true}  # the image's is that of the service
 
   redis:
     <<: *service
@@ -72,11 +87,26 @@ services:
       <<: *check
       test: [CMD, wget, -Y, "off", -qO-, "http://127.0.0.1:9090/-/ready"]
 
+  alertmanager:
+    <<: *service
+    image: prom/alertmanager:v0.28.1
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    expose: ["9093"]  # not published: it has no login, and can silence any alert
+    volumes:
+      - ${ALERTMANAGER_CONFIG:-./deploy/alertmanager/alertmanager.yml}:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
+    healthcheck:
+      <<: *check
+      test: [CMD, wget, -Y, "off", -qO-, "http://127.0.0.1:9093/-/ready"]
+
   grafana:
     <<: *service
     image: grafana/grafana:12.3.3
     environment:
-      KEYED: ${BONE_API_KEY:+true}
+      KEYED: ${BONE_API_KEY:+true}${BONE_KEYS_FILE:+true}
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-${BONE_API_KEY:-}}
       GF_SERVER_DOMAIN: 127.0.0.1
@@ -107,4 +137,5 @@ volumes:
   compiled:
   redis:
   prometheus:
+  alertmanager:
   grafana:

@@ -17,6 +17,7 @@ from bone_client._types import (
     Forecasts,
     KeptPoint,
     KeptReceipt,
+    Key,
     PastReading,
     Reading,
     Receipt,
@@ -189,9 +190,17 @@ class Client(Transport):
         query = _given(prefix=prefix, search=search, status=status)
         return map(SeriesInfo.model_validate, self._pages("/series", "series", "after", **query))
 
-    def attention(self, *, limit: int | None = None) -> list[Condition]:
-        """Each condition that needs attention, with the `limit` worst series in it."""
-        reply = self._request("GET", "/attention", limit=limit)
+    def attention(
+        self,
+        *,
+        limit: int | None = None,
+        offset: int | None = None,
+        condition: str | None = None,
+        prefix: str | None = None,
+    ) -> list[Condition]:
+        """Each condition that needs attention, with the `limit` worst series past an `offset`."""
+        query = _given(limit=limit, offset=offset, condition=condition, prefix=prefix)
+        reply = self._request("GET", "/attention", **query)
         return [Condition.model_validate(one) for one in reply["conditions"]]
 
     def delete(self, series: str) -> None:
@@ -281,6 +290,10 @@ class Client(Transport):
     def set_weather(self, series: str, weather: "Iterable[Weather] | Table") -> None:
         """Replace the stored weather forecast. The service learns its errors as readings come."""
         self._request("PUT", f"{_path(series)}/weather", {"weather": _weather(weather)})
+
+    def key(self) -> Key:
+        """What this client's key allows."""
+        return Key.model_validate(self._request("GET", "/key"))
 
     def alive(self) -> bool:
         """Whether the process answers. It asks once."""

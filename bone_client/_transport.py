@@ -1,9 +1,11 @@
 """One request that retries, and Python's values as the API spells them."""
 
 import random
+import ssl
 import sys
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
+from os import PathLike
 from time import sleep
 from typing import Any, Self
 
@@ -24,6 +26,7 @@ class Transport:
         url: str = "http://127.0.0.1:8000",
         *,
         api_key: str | None = None,
+        ca_file: str | PathLike[str] | None = None,
         timeout: float = 60.0,
         retries: int = 5,
     ) -> None:
@@ -33,7 +36,12 @@ class Transport:
             raise ClientError("The API key must be printable ASCII. Look for a stray line break.")
         headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
         try:
-            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+            verify = ssl.create_default_context(cafile=ca_file) if ca_file else True
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout, verify=verify)
+        except OSError as error:
+            raise ClientError(
+                f"Cannot read the authority in {ca_file}: {error.strerror}."
+            ) from None
         except httpx.InvalidURL as error:
             raise ClientError(f"The service's URL is malformed: {error}.") from None
         self._retries = retries
@@ -78,6 +86,11 @@ class Transport:
                 response = self._http.send(request)
             except httpx.TransportError as error:
                 address = f"{request.url.scheme}://{request.url.netloc.decode()}"
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    raise ClientError(
+                        f"The certificate of {address} is not trusted ({error}). If its authority "
+                        "is private, give that one's certificate as ca_file, or --ca-file."
+                    ) from None
                 failure = ClientError(
                     f"No answer from {address} ({error or type(error).__name__}). "
                     "Check the URL, and that `bone serve` is running."

@@ -57,6 +57,14 @@ class Rows(Iterator[Row]):
         return _frames.frame((row._columns() for row in self), "timestamp")
 
 
+class Key(_Reply):
+    """`access` is `read` or `write`. `name` is None if the service has no keys."""
+
+    name: str | None
+    access: str
+    prefixes: list[str] | None
+
+
 class Rejection(_Reply):
     index: int
     reason: str

@@ -30,6 +30,8 @@ from pydantic_core import from_json
 
 from bone_core import Agent, auxiliary, likelihoods, methods, models, posteriors, priors, weighting
 
+from . import own_agents
+
 _PRESETS: tuple[Literal["default", "paper"], ...] = ("default", "paper")
 _CHOICES = ("model", "auxiliary", "prior", "posterior", "weighting")
 
@@ -123,6 +125,8 @@ _CATALOGUE: dict[str, Mapping[str, Callable[..., Any]]] = {
     },
 }
 
+_BUILT_IN = frozenset({*_PRESETS, *methods.NAMED})
+
 _UNSUITED_MODELS = {
     **dict.fromkeys(("logistic", "softmax", "bernoulli"), "predicts a class, not a load"),
     **dict.fromkeys(("lstm", "arima"), "reads a window of past values, not the load features"),
@@ -130,8 +134,9 @@ _UNSUITED_MODELS = {
 
 
 class AgentSpec(RootModel[str | dict[str, JsonValue]]):
-    """`default`, `paper` or a named method; or a table with `name` and hyperparameters; or a table
-    with the five choices `model`, `auxiliary`, `prior`, `posterior` and `weighting`."""
+    """`default`, `paper`, a named method or one of the configuration's `agents`; or a table with
+    `name` and hyperparameters; or a table with the five choices `model`, `auxiliary`, `prior`,
+    `posterior` and `weighting`."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -160,6 +165,8 @@ class AgentSpec(RootModel[str | dict[str, JsonValue]]):
         for preset in _PRESETS:
             if self.root == preset:
                 return preset
+        if isinstance(self.root, str) and self.root in own_agents.LOADED:
+            return own_agents.LOADED[self.root]
         return _Recipe(json.dumps(self.root, sort_keys=True))
 
     def __eq__(self, other: object) -> bool:
@@ -170,6 +177,33 @@ class AgentSpec(RootModel[str | dict[str, JsonValue]]):
 
     def __str__(self) -> str:
         return self.root if isinstance(self.root, str) else json.dumps(self.root)
+
+
+def load_own(sources: Mapping[str, str]) -> None:
+    for name, source in sources.items():
+        if name in _BUILT_IN:
+            raise ValueError(f"{name} is built in. Give yours another name")
+        own_agents.load(name, source, _check)
+
+
+@lru_cache(maxsize=256)
+def own_name(stored: str) -> str | None:
+    """Given a series' agent as it is stored, in JSON: its name, if it is one of the user's own."""
+    spec = json.loads(stored)
+    return spec if isinstance(spec, str) and spec not in _BUILT_IN else None
+
+
+def why_missing(stored: str) -> str | None:
+    if (name := own_name(stored)) is None or name in own_agents.LOADED:
+        return None
+    return (
+        f"Its agent {name!r} is missing from `agents` in the service's configuration. The default "
+        "agent stands in, and readings are kept. Name it there again, or give the series another."
+    )
+
+
+def stored_recipe(stored: str) -> Literal["default", "paper"] | Callable[[int], Agent]:
+    return "default" if why_missing(stored) else AgentSpec.model_validate_json(stored).recipe()
 
 
 @dataclass(frozen=True)
@@ -195,7 +229,7 @@ def build(spec: str | dict[str, Any], inputs: int) -> Agent:
 
 
 @lru_cache(maxsize=256)
-def _check(recipe: _Recipe) -> None:
+def _check(recipe: Callable[[int], Agent]) -> None:
     """Build the agent from shapes alone, so that an oversized one costs nothing."""
     state = jax.eval_shape(lambda: recipe(_INPUTS).init())
     size = 4 * sum(leaf.size for leaf in jax.tree.leaves(state))
@@ -257,9 +291,10 @@ def _split(kind: str, spec: Any) -> tuple[str, dict[str, Any]]:
 def _find(kind: str, name: str) -> Callable[..., Any]:
     if name in _CATALOGUE[kind]:
         return _CATALOGUE[kind][name]
-    if kind == "agent" and name in _PRESETS:
+    whole = [*_PRESETS, *own_agents.LOADED] if kind == "agent" else []
+    if name in whole:
         raise ValueError(f"the preset {name} takes no hyperparameters")
-    known = [*(_PRESETS if kind == "agent" else ()), *_CATALOGUE[kind]]
+    known = [*whole, *_CATALOGUE[kind]]
     raise ValueError(f"unknown {kind} {name[:40]!r}: choose from {', '.join(known)}")
 
 

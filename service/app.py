@@ -16,6 +16,7 @@ from starlette.types import ASGIApp
 
 from . import demo, web
 from .api import (
+    access,
     calendar,
     fleet,
     forecasts,
@@ -28,6 +29,7 @@ from .api import (
     updates,
 )
 from .api.gate import Gate
+from .api.keys import Keyring
 from .api.schemas import Problem
 from .engine import clock, watch
 from .engine.engine import Engine
@@ -42,18 +44,20 @@ _log = structlog.get_logger()
 
 def create_app(settings: Settings) -> ASGIApp:
     engine = Engine(open_store(settings), settings)
+    keys = Keyring(settings, engine.instruments.keys_broken)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         compiled = asyncio.Event()
-        background = asyncio.create_task(_start(engine, compiled))
+        background = [asyncio.create_task(job) for job in (_start(engine, compiled), keys.follow())]
         yield {"engine": engine, "compiled": compiled}
-        background.cancel()
-        await asyncio.wait([background])
+        for task in background:
+            task.cancel()
+        await asyncio.wait(background)
         await engine.close()
 
     async def refuse(request: Request, error: Exception) -> Response:
-        return replies.refusal(error)
+        return replies.refusal(error, request.scope)
 
     problem = {"schema": TypeAdapter(Problem).json_schema()}
     app = FastAPI(
@@ -64,18 +68,18 @@ def create_app(settings: Settings) -> ASGIApp:
         docs_url=None,  # FastAPI's viewers load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,  # behind a proxy with TLS, the redirect would lead to http://
-        dependencies=[Depends(query.refuse_undescribed)],
+        dependencies=[Depends(access.hold_to_prefixes), Depends(query.refuse_undescribed)],
         exception_handlers=dict.fromkeys(_REFUSED, refuse),
         responses={"default": {"description": "A problem", "content": {replies.PROBLEM: problem}}},
     )
     for routes in (updates, forecasts, fleet, series, calendar, history, kept, health, web):
         app.include_router(routes.router)
-    if settings.api_key:
+    if settings.is_keyed:
         schema = app.openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]
     busiest = {("POST", "/update"): updates.update, ("GET", "/forecast"): forecasts.get_forecast}
-    return Gate(app, settings, engine.instruments, busiest)
+    return Gate(app, access.Access(settings, keys), settings, engine.instruments, busiest)
 
 
 async def _start(engine: Engine, compiled: asyncio.Event) -> None:
@@ -95,10 +99,10 @@ async def _start(engine: Engine, compiled: asyncio.Event) -> None:
     gc.set_threshold(20_000)  # a batch holds thousands of objects, and frees them by itself
     compiled.set()
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    url = f"http://{host}:{settings.port}"
+    url = f"{'https' if settings.tls_cert else 'http'}://{host}:{settings.port}"
     _log.info("ready", url=url, device=settings.device)
     if settings.demo:
-        print(demo.things_to_try(url, keyed=settings.api_key is not None), flush=True)
+        print(demo.things_to_try(url, keyed=settings.is_keyed), flush=True)
     duties = [watch.run, clock.run, *([demo.run] if settings.demo else [])]
     await asyncio.gather(*(duty(engine) for duty in duties))
 

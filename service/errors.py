@@ -26,7 +26,7 @@ class Unauthenticated(BoneError):
 
 
 class Forbidden(BoneError):
-    """The key can only read, or the request names a host that is not this service."""
+    """The key does not allow it, or the request names a host or comes from a site not our own."""
 
 
 class Incompatible(BoneError):

@@ -92,6 +92,8 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     return "; ".join(sentences).rstrip(".") + "."
 
 
+Prefixes = tuple[str, ...]
+"""The ids that start with any of these, which are sorted and do not overlap."""
 SeriesId = Annotated[
     str,
     AfterValidator(check_series),

@@ -3,6 +3,7 @@
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     ProcessCollector,
     disable_created_metrics,
@@ -36,6 +37,9 @@ class Instruments:
         self.corrupt_reads = self._counter("corrupt_reads", "Reads that met a corrupt series.")
         self.store_losses = self._counter("store_losses", "Times that the store came back empty.")
         self.overloaded = self._counter("overloaded", "Requests refused for want of room.")
+        self.keys_broken = Gauge(
+            "bone_keys_file_broken", "1 while the keys file is unusable.", registry=self.registry
+        )
 
         self.request_seconds = self._histogram(
             "request", "Time to answer a request.", "method", "route", "status"

@@ -6,6 +6,9 @@ import sys
 import structlog
 from structlog.typing import Processor
 
+AUDIT = "bone.audit"
+"""The logger of changes, which no level silences."""
+
 
 def configure(level: str) -> None:
     shared: list[Processor] = [
@@ -25,6 +28,7 @@ def configure(level: str) -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger(__package__).setLevel(level.upper())
+    logging.getLogger(AUDIT).setLevel(logging.INFO)
     structlog.configure(
         processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),

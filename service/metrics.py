@@ -61,7 +61,7 @@ _GAUGES: dict[str, tuple[str, Callable[[Head], float | None]]] = {
     "series_ready": ("1 once the series is past warming up.", lambda head: head.summary.ready),
     "series_degraded": (
         "1 while the forecasts are not to be trusted.",
-        lambda head: head.summary.trouble is not None,
+        lambda head: head.status_reason is not None,
     ),
     "observations": ("Readings learnt.", lambda head: head.summary.observations),
     "step_seconds": ("The series' step.", lambda head: head.step),

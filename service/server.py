@@ -1,10 +1,12 @@
 """How uvicorn is run: nothing that a peer can hold, it holds without a deadline."""
 
 import asyncio
+import ssl
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from .errors import Invalid
 from .settings import Settings
 
 _KEEP_ALIVE = 650  # seconds: a load balancer must close first, and Google's waits for 600
@@ -16,7 +18,9 @@ def options(settings: Settings) -> dict[str, Any]:
     class Connection(_Connection):
         patience = settings.request_timeout
 
+    tls = _tls(settings)
     return {
+        "ssl_context_factory": tls and (lambda *_: tls),
         "host": settings.host,
         "port": settings.port,
         "http": Connection,
@@ -28,6 +32,21 @@ def options(settings: Settings) -> dict[str, Any]:
         "timeout_keep_alive": _KEEP_ALIVE,
         "timeout_graceful_shutdown": _SHUTDOWN,
     }
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if not (settings.tls_cert and settings.tls_key):
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        # With no password at all, OpenSSL would wait at a prompt.
+        context.load_cert_chain(settings.tls_cert.expanduser(), settings.tls_key.expanduser(), "")
+    except OSError as error:
+        raise Invalid(
+            f"tls_cert, tls_key: cannot use {settings.tls_cert} with {settings.tls_key}: "
+            f"{error.strerror}. They must be a certificate chain and its unencrypted key, in PEM."
+        ) from None
+    return context
 
 
 class _Connection(HttpToolsProtocol):

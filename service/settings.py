@@ -2,14 +2,23 @@
 
 import difflib
 import os
+import sys
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import from_json
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
-from .agents import AgentSpec
+from .agents import AgentSpec, load_own
 from .errors import Invalid
 from .fields import Country, Sensitivity, SeriesId, Step, Timezone, explain
 from .times import DAY, Duration
@@ -19,6 +28,10 @@ _PREFIX = "BONE_"
 
 def _split_commas(value: object) -> object:
     return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+
+
+def _json_table(value: object) -> object:
+    return from_json(value) if isinstance(value, str) else value
 
 
 class Settings(BaseSettings):
@@ -40,6 +53,9 @@ class Settings(BaseSettings):
 
     api_key: SecretStr | None = Field(None, min_length=1)
     read_key: SecretStr | None = Field(None, min_length=1)
+    keys_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
     allow_open: bool = False
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_split_commas)] = ()
 
@@ -52,6 +68,7 @@ class Settings(BaseSettings):
     step: Step = Field("1h")  # type: ignore[assignment]
     timezone: Timezone | None = None
     country: Country | None = None
+    agents: Annotated[dict[str, str], BeforeValidator(_json_table)] = {}
     agent: AgentSpec = AgentSpec()
     sensitivity: Sensitivity = 1.0
 
@@ -69,10 +86,23 @@ class Settings(BaseSettings):
     metrics_watch: Annotated[tuple[SeriesId, ...], BeforeValidator(_split_commas)] = ()
     stale_after: Duration = Field("3h")  # type: ignore[assignment]
 
+    @property
+    def is_keyed(self) -> bool:
+        return bool(self.api_key or self.keys_file)
+
+    @field_validator("agents")
+    @classmethod
+    def _loaded(cls, sources: dict[str, str]) -> dict[str, str]:
+        """This comes before `agent` is checked, which may be one of them."""
+        load_own(sources)
+        return sources
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if self.read_key and self.api_key in (None, self.read_key):
+        if self.read_key and (self.read_key == self.api_key or not self.is_keyed):
             raise ValueError("read_key: it needs an api_key too, and must differ from it")
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("tls_cert, tls_key: give both, or neither")
         if self.retention < DAY:
             raise ValueError("retention: it must be at least 1d")
         return self
@@ -86,6 +116,8 @@ def load(config: Path | None = None, **flags: Any) -> Settings:
         in_file = tomllib.loads(Path(path).read_text("utf-8")) if path else {}
     except (OSError, ValueError) as error:
         raise Invalid(f"Cannot read the configuration file {path}: {error}.") from None
+    if path and "agents" in in_file:
+        sys.path.append(str(Path(path).resolve().parent))
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         # Merged here, by whole settings, so that two agents' tables never blend into a third.

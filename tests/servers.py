@@ -1,5 +1,6 @@
 """Real servers for tests and benchmarks, each on a free port of the loopback interface."""
 
+import getpass
 import os
 import secrets
 import shutil
@@ -16,10 +17,13 @@ from typing import Self
 import httpx
 import pytest
 import redis
+import trustme
 
 COMPILATION_CACHE = os.environ.get(
     "JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".jax_cache")
 )
+
+BONE = Path(sys.executable).with_name("bone")
 
 # As deployed: see docs/operations.md.
 _LEAN = ('save ""', "rdbcompression no", "auto-aof-rewrite-min-size 1gb")
@@ -29,7 +33,9 @@ _KVROCKS = ("dir .", "rocksdb.write_options.sync yes", "txn-context-enabled yes"
 
 def require(program: str, package: str | None = None) -> str:
     """The path of a program. Without it the test is skipped, or under CI fails."""
-    search = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+    search = os.pathsep.join(
+        [os.environ.get("PATH", ""), str(Path(sys.executable).parent), "/usr/sbin"]
+    )
     if path := shutil.which(program, path=search):
         return path
     message = f"{program} is missing. Install it with: apt-get install {package or program}"
@@ -155,12 +161,48 @@ class Service(Process):
 
     def __init__(self, folder: Path, *flags: str, **settings: object) -> None:
         self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        command = [Path(sys.executable).with_name("bone"), "serve", "--port", self.port, *flags]
+        self.url = f"{'https' if 'tls_cert' in settings else 'http'}://127.0.0.1:{self.port}"
+        command = [BONE, "serve", "--port", self.port, *flags]
         super().__init__(folder, command, environment(**{"data_dir": folder, **settings}))
 
     def is_ready(self) -> bool:
         return httpx.get(f"{self.url}/readyz", verify=False).is_success
+
+
+class Mosquitto(Process):
+    """As docs/mqtt.md sets it up. Later `config` lines may ask for a password or TLS."""
+
+    def __init__(self, folder: Path, *config: str) -> None:
+        super().__init__(folder, [require("mosquitto"), "-c", "mosquitto.conf"])
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        lines = [f"user {getpass.getuser()}", "persistence true", "max_queued_messages 1000000"]
+        lines += [f"listener {self.port} 127.0.0.1", *(config or ["allow_anonymous true"])]
+        (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
+
+    def is_ready(self) -> bool:
+        with socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+
+class Bridge(Process):
+    """`bone bridge`. Keywords are BONE_* variables."""
+
+    def __init__(self, folder: Path, *arguments: object, **variables: object) -> None:
+        super().__init__(folder, [BONE, "bridge", *arguments], environment(**variables))
+
+    def is_ready(self) -> bool:
+        return '"subscribed"' in self.log
+
+
+def certificates(folder: Path) -> tuple[Path, dict[str, Path]]:
+    """A private authority's file, and the settings of a server that it vouches for."""
+    authority = trustme.CA()
+    server = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    server.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+    server.private_key_pem.write_to_path(folder / "key.pem")
+    return folder / "ca.pem", {"tls_cert": folder / "cert.pem", "tls_key": folder / "key.pem"}
 
 
 def environment(**settings: object) -> dict[str, str]:

@@ -214,3 +214,11 @@ groups:
         annotations:
           summary: The service is refusing requests for want of room.
           action: Send readings in arrays rather than one a request, or add replicas.
+
+      - alert: BoneKeysFileBroken
+        expr: max(bone_keys_file_broken) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The keys file is broken, so no key can be added or revoked.
+          action: The service's log says what is wrong with it. The last good one is in force.

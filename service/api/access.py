@@ -1,29 +1,33 @@
-"""Who may ask what: the keys, and the names under which a service without one answers."""
+"""Who may ask what: a request's key, and the names under which a service without one answers.
 
-import hmac
+A key that is held to prefixes is refused everywhere but on a route with an `{id}`, which is checked
+here, and on those in `_NARROWED`, which see to it themselves.
+"""
+
 import ipaddress
 from collections.abc import Mapping
 from functools import lru_cache
 
+from starlette.requests import Request
 from starlette.types import Scope
 
 from ..errors import Forbidden, Unauthenticated
 from ..settings import Settings
+from .keys import Key, Keyring
 
 _OPEN = frozenset({"/", "/docs", "/openapi.json", "/healthz", "/readyz"})
-_MAY_WRITE = "bone.may_write"
+_NARROWED = frozenset(
+    {"/update", "/forecast", "/forecasts", "/series", "/events", "/attention", "/key"}
+)
+_KEY, _WRITES = "bone.key", "bone.writes"
+_ANYONE, _NO_ONE = Key(None, "write"), Key(None, "read", ())
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
-        self._write_key, self._read_key = (
-            key.get_secret_value().encode() if key else None
-            for key in (settings.api_key, settings.read_key)
-        )
+    def __init__(self, settings: Settings, keys: Keyring) -> None:
+        self._keys = keys if settings.is_keyed else None
         self._hosts = {"localhost", *(host.lower() for host in settings.allowed_hosts)}
-        self._any_host = bool(
-            settings.api_key or (settings.allow_open and not settings.allowed_hosts)
-        )
+        self._any_host = settings.is_keyed or (settings.allow_open and not settings.allowed_hosts)
 
     def admit(self, scope: Scope, headers: Mapping[bytes, bytes]) -> bool:
         """Refuse a request, or say whether its route has data. The others need no key."""
@@ -32,9 +36,11 @@ class Access:
             self._check_host(headers.get(b"host", b""))
         if path in _OPEN or path.startswith("/static/"):
             return False
-        scope[_MAY_WRITE] = self._may_write(headers.get(b"authorization", b""))
-        if method not in ("GET", "HEAD") and path != "/forecast":
-            require_write_key(scope)
+        scope[_KEY] = self._key(headers.get(b"authorization", b""))
+        if method not in ("GET", "HEAD"):
+            _check_site(method, headers)
+            if path != "/forecast":
+                require_write_key(scope)
         return True
 
     def _check_host(self, header: bytes) -> None:
@@ -45,21 +51,56 @@ class Access:
                 "or add that name to BONE_ALLOWED_HOSTS."
             )
 
-    def _may_write(self, header: bytes) -> bool:
-        if self._write_key is None:
-            return True
-        scheme, _, key = header.partition(b" ")
-        key = key.strip() if scheme.lower() == b"bearer" else b""
-        if hmac.compare_digest(key, self._write_key):
-            return True
-        if self._read_key is None or not hmac.compare_digest(key, self._read_key):
-            raise Unauthenticated("The key is missing or wrong. Send `Authorization: Bearer KEY`.")
-        return False
+    def _key(self, header: bytes) -> Key:
+        if self._keys is None:
+            return _ANYONE
+        scheme, _, secret = header.partition(b" ")
+        if scheme.lower() == b"bearer" and (key := self._keys.find(secret.strip())):
+            return key
+        raise Unauthenticated("The key is missing or wrong. Send `Authorization: Bearer KEY`.")
+
+
+def key_of(scope: Scope) -> Key:
+    key: Key = scope.get(_KEY, _NO_ONE)
+    return key
 
 
 def require_write_key(scope: Scope) -> None:
-    if not scope[_MAY_WRITE]:
-        raise Forbidden("This key can only read. Use the key in BONE_API_KEY.")
+    if (key := key_of(scope)).access != "write":
+        raise Forbidden(f"The key {key.name!r} can only read. Use one that can write.")
+    scope[_WRITES] = True
+
+
+def writes(scope: Scope) -> bool:
+    """Whether the request has needed a key that can write, and had one."""
+    return _WRITES in scope
+
+
+async def hold_to_prefixes(request: Request) -> None:
+    """A dependency of every route."""
+    if _KEY in request.scope and (key := key_of(request.scope)).is_held:
+        if "id" in request.path_params:
+            key.require(request.path_params["id"])
+        elif request.scope["route"].path not in _NARROWED:
+            raise Forbidden(
+                f"This route tells of all series, and the key {key.name!r} is held to some. Use "
+                "one without prefixes."
+            )
+
+
+def _check_site(method: str, headers: Mapping[bytes, bytes]) -> None:
+    """No other site's page may have a browser write.
+
+    Over plain HTTP a browser does not name the site. It still asks first, and in vain, for all but
+    a POST with no type or with one of a form's.
+    """
+    site = headers.get(b"sec-fetch-site")
+    unasked = method == "POST" and b"origin" in headers and not site
+    if site in (b"cross-site", b"same-site") or (
+        unasked
+        and not headers.get(b"content-type", b"").startswith((b"application/json", b"text/csv"))
+    ):
+        raise Forbidden("The service takes no writes from another site's page.")
 
 
 @lru_cache(16)

@@ -16,6 +16,7 @@ from ..engine.stored.head import Head
 from ..errors import Corrupt, Invalid, NotFound
 from ..fields import SeriesId
 from . import query, replies, schemas
+from .access import key_of
 from .forecasts import described
 from .requests import ForecastRequest
 
@@ -34,7 +35,7 @@ Replies = AsyncIterator[list[dict[str, Any]]]
 async def get_forecasts(
     request: Request,
     series: Annotated[list[SeriesId], Query(default_factory=list, max_length=_PAGE)],
-    prefix: query.Prefix = "",
+    prefixes: query.Prefix,
     horizon: Annotated[str | None, Query(examples=["24h"])] = None,
     day: Annotated[str | None, Query(examples=["tomorrow"])] = None,
     quantiles: str = "0.05,0.5,0.95",
@@ -51,10 +52,11 @@ async def get_forecasts(
     given = {"horizon": horizon, "day": day, "quantiles": query.listed(quantiles), "peaks": peaks}
     asked = query.validated(ForecastRequest, {k: v for k, v in given.items() if v is not None})
     if series:
-        names = sorted({name for name in series if name.startswith(prefix) and name > after})
+        key_of(request.scope).require(*series)
+        names = sorted({name for name in series if name.startswith(prefixes) and name > after})
         names, following = fleet.page(names, limit)
     else:
-        names, following = await fleet.names(engine, prefix, after, limit)
+        names, following = await fleet.names(engine, prefixes, after, limit)
     batches, headers = _replies(engine, names, asked), query.link_to_next(request, after=following)
     if not replies.wants_csv(request, form):
         return StreamingResponse(_as_json(batches, following), 200, headers, "application/json")
@@ -66,7 +68,7 @@ async def get_forecasts(
 @router.get("/events", response_model=schemas.FleetEvents)
 async def list_fleet_events(
     request: Request,
-    prefix: query.Prefix = "",
+    prefixes: query.Prefix,
     kind: schemas.EventKind | None = None,
     start: query.Start = None,
     end: query.End = None,
@@ -77,14 +79,19 @@ async def list_fleet_events(
 ) -> Response:
     """Regime changes and data faults, by series. Read on while there is a `next`."""
     engine = replies.engine_of(request)
-    events, following = await fleet.events(engine, prefix, kind, start, end, after, limit)
+    events, following = await fleet.events(engine, prefixes, kind, start, end, after, limit)
     return replies.json({"events": list(map(replies.event, events)), "next": following})
 
 
 @router.get("/attention", response_model=schemas.Attention)
 async def get_attention(
     request: Request,
+    prefixes: query.Prefix,
     limit: Annotated[int, Query(ge=1, le=_PAGE, description="Series for each condition.")] = 20,
+    offset: Annotated[int, Query(ge=0, le=10**9, description="How many of the worst to skip.")] = 0,
+    condition: Annotated[
+        schemas.ConditionName | None, Query(description="List only its series. All are counted.")
+    ] = None,
 ) -> Response:
     """For each condition that needs attention, how many series are in it, and the worst."""
     engine = replies.engine_of(request)
@@ -93,8 +100,10 @@ async def get_attention(
         return replies.entry(engine, series, head) | {"event": event and replies.event(event)}
 
     surveys = [
-        {"condition": condition, "count": count, "series": list(starmap(case, worst))}
-        for condition, count, worst in await conditions.attention(engine, limit)
+        {"condition": name, "count": count, "series": list(starmap(case, worst))}
+        for name, count, worst in await conditions.attention(
+            engine, prefixes, condition, slice(offset, offset + limit)
+        )
     ]
     return replies.json({"conditions": surveys})
 

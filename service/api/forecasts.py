@@ -20,7 +20,7 @@ from ..engine.stored import kept
 from ..engine.stored.head import Head
 from ..times import format_stamp
 from . import query, replies
-from .access import require_write_key
+from .access import key_of, require_write_key
 from .requests import ForecastRequest
 from .schemas import ForecastReply
 
@@ -47,6 +47,7 @@ async def get_forecast(request: Request) -> Response:
 @router.post("/forecast", response_model=ForecastReply)
 async def forecast_with_weather(request: Request, asked: ForecastRequest) -> Response:
     """The same, with weather that is laid over any stored, or with a name to `keep` it under."""
+    key_of(request.scope).require(asked.series)
     if asked.keep:
         require_write_key(request.scope)
     weather = [(row.timestamp, row.features) for row in asked.weather]

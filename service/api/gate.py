@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ..errors import TooLarge, TooSlow, Unavailable, Unsupported
 from ..instruments import Instruments
 from ..settings import Settings
+from . import audit
 from .access import Access
 from .replies import refusal
 
@@ -33,6 +34,7 @@ class Gate:
     def __init__(
         self,
         app: ASGIApp,
+        access: Access,
         settings: Settings,
         instruments: Instruments,
         busiest: Mapping[tuple[str, str], Endpoint],
@@ -41,7 +43,7 @@ class Gate:
         self._settings = settings
         self._instruments = instruments
         self._busiest = busiest
-        self._access = Access(settings)
+        self._access = access
         self._timer = lru_cache(None)(instruments.request_seconds.labels)
         self._pending_requests = 0
         self._pending_bytes = 0
@@ -52,7 +54,7 @@ class Gate:
         started = time.perf_counter()
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
         endpoint = self._busiest.get((method, path))
-        status = 0
+        status, passed = 0, None
 
         async def reply(message: Message) -> None:
             nonlocal status
@@ -60,7 +62,8 @@ class Gate:
             await send(message)
 
         async def answer(body: bytes) -> None:
-            read = _replaying(body, receive)
+            nonlocal passed
+            passed, read = body, _replaying(body, receive)
             app = await endpoint(Request(scope, read)) if endpoint else self._app
             await app(scope, read, reply)
 
@@ -73,11 +76,13 @@ class Gate:
             status = 499
         except Exception as error:
             if not status:  # otherwise the application has answered, and logged it
-                await refusal(error)(scope, receive, reply)
+                await refusal(error, scope)(scope, receive, reply)
 
         route = path if endpoint else getattr(scope.get("route"), "path", "other")
         seconds = time.perf_counter() - started
         self._timer(method if method in _METHODS else "other", route, status).observe(seconds)
+        if passed is not None:
+            audit.note(scope, route, passed, status)
         if self._settings.log_level == "debug":
             _log.debug("request", method=method, path=path, status=status, seconds=seconds)
         return None

@@ -1,4 +1,4 @@
-"""Liveness, readiness and metrics."""
+"""Liveness, readiness, metrics, and what the caller's key allows."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -6,7 +6,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from .. import metrics
 from ..errors import Unavailable
-from . import replies
+from . import replies, schemas
+from .access import key_of
 
 router = APIRouter(tags=["operations"])
 
@@ -28,6 +29,14 @@ async def ready(request: Request) -> dict[str, str]:
         # This route needs no key, so it keeps the store's address to itself.
         raise Unavailable("The store takes no writes. Check it; the service reconnects.") from None
     return {"status": "ready"}
+
+
+@router.get("/key", response_model=schemas.Key)
+async def get_key(request: Request) -> Response:
+    """What the request's key allows. If the service has no keys, its name is null."""
+    key = key_of(request.scope)
+    prefixes = key.prefixes if key.is_held else None
+    return replies.json({"name": key.name, "access": key.access, "prefixes": prefixes})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -4,19 +4,30 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Query, Request
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ValidationError
 
 from ..errors import Invalid
-from ..fields import explain
+from ..fields import Prefixes, explain
 from ..times import Stamp
+from .access import key_of
 
 Model = TypeVar("Model", bound=BaseModel)
 
 Start = Annotated[Stamp | None, Query(description="The first time to include.")]
 End = Annotated[Stamp | None, Query(description="The first time to leave out.")]
 After = Annotated[str, Query(max_length=128, description="The last page's `next`.")]
-Prefix = Annotated[str, Query(max_length=128, description="Only ids that start with this.")]
+
+
+async def _prefixes(
+    request: Request,
+    prefix: Annotated[str, Query(max_length=128, description="Only ids that start so.")] = "",
+) -> Prefixes:
+    return key_of(request.scope).within(prefix)
+
+
+Prefix = Annotated[Prefixes, Depends(_prefixes)]
+"""The parameter `prefix`, narrowed to what the request's key reaches."""
 
 
 async def refuse_undescribed(request: Request) -> None:

@@ -13,6 +13,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Scope
 
 from .. import errors
 from ..engine.engine import Engine
@@ -21,6 +22,7 @@ from ..engine.stored.head import Head, Summary
 from ..engine.stored.kept import Point
 from ..fields import explain
 from ..times import format_duration, format_stamp
+from .access import key_of
 from .schemas import Progress
 
 PROBLEM = "application/problem+json"
@@ -74,9 +76,9 @@ def problem(status: int, detail: str, **members: Any) -> Response:
     return Response(orjson.dumps(body), status, _HEADERS.get(status), PROBLEM)
 
 
-def refusal(error: Exception) -> Response:
+def refusal(error: Exception, scope: Scope) -> Response:
     if status := _STATUS.get(type(error)):
-        return problem(status, str(error))
+        return problem(status, key_of(scope).told(str(error)))
     if isinstance(error, RequestValidationError):
         if error.errors()[0]["type"] == "json_invalid":
             return problem(422, f"The body is not JSON: {error.errors()[0]['ctx']['error']}.")

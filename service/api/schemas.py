@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 Status = Literal["empty", "warming_up", "ok", "degraded", "corrupt"]
 EventKind = Literal["regime_change", "data_fault"]
+ConditionName = Literal["limit_at_risk", "regime_change", "data_fault", "degraded", "stale"]
 
 
 class Problem(TypedDict):
@@ -14,6 +15,12 @@ class Problem(TypedDict):
     title: str
     status: int
     detail: str
+
+
+class Key(TypedDict):
+    name: str | None
+    access: Literal["read", "write"]
+    prefixes: list[str] | None
 
 
 class Progress(TypedDict):
@@ -136,6 +143,7 @@ class SeriesEntry(Progress):
 class SeriesPage(TypedDict):
     series: list[SeriesEntry]
     total: int
+    matches: NotRequired[int]
     next: str | None
 
 
@@ -210,7 +218,7 @@ class Case(SeriesEntry):
 
 
 class Condition(TypedDict):
-    condition: str
+    condition: ConditionName
     count: int
     series: list[Case]
 

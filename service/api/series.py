@@ -8,7 +8,6 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from .. import words
 from ..engine import edits
-from ..engine.engine import Engine
 from ..engine.queries import fleet
 from ..engine.queries import series as queries
 from ..engine.stored.head import Exclusion
@@ -17,6 +16,7 @@ from ..engine.totals import members as membership
 from ..fields import SeriesId
 from ..times import Stamp, format_stamp
 from . import query, replies, requests, schemas
+from .access import key_of
 
 router = APIRouter(prefix="/series", tags=["series"])
 
@@ -26,9 +26,9 @@ Id = Annotated[SeriesId, Path(alias="id")]
 @router.get("", response_model=schemas.SeriesPage)
 async def list_series(
     request: Request,
-    prefix: query.Prefix = "",
+    prefixes: query.Prefix,
     search: Annotated[
-        str, Query(max_length=200, description="A part of the id or description, in any case.")
+        str, Query(max_length=200, description="Words, or parts of them, in id or description.")
     ] = "",
     status: schemas.Status | None = None,
     after: query.After = "",
@@ -36,9 +36,14 @@ async def list_series(
 ) -> Response:
     """A page of series, in order of id. Read on while there is a `next`. `total` counts all."""
     engine = replies.engine_of(request)
-    found, following = await fleet.search(engine, prefix, search, status, after, limit)
+    found, following = await fleet.search(engine, prefixes, search, status, after, limit)
     entries = [replies.entry(engine, series, head) for series, head in found]
-    return replies.json({"series": entries, "total": await engine.store.count(), "next": following})
+    total = await fleet.count(engine, key_of(request.scope).prefixes)
+    page = {"series": entries, "total": total, "next": following}
+    if search:
+        whole = not (status or after or following)
+        page["matches"] = len(found) if whole else await fleet.count(engine, prefixes, search)
+    return replies.json(page)
 
 
 @router.put(
@@ -59,15 +64,16 @@ async def configure_series(
     if settings and settings.agent:
         changes["agent"] = settings.agent.model_dump_json()
     members = (changes.pop("sum") or {}) if "sum" in changes else None
+    key_of(request.scope).require(*members or ())
     changes |= {name: getattr(defaults, name) for name, value in changes.items() if value is None}
     created = await edits.configure(engine, series, changes, relearn, members)
-    return replies.json(await _detail(engine, series), 201 if created else 200)
+    return replies.json(await _detail(request, series), 201 if created else 200)
 
 
 @router.get("/{id}", response_model=schemas.SeriesDetail)
 async def get_series(request: Request, series: Id) -> Response:
     """A series' settings, counts, recent accuracy and runlength weights."""
-    return replies.json(await _detail(replies.engine_of(request), series))
+    return replies.json(await _detail(request, series))
 
 
 @router.delete("/{id}", status_code=204)
@@ -113,7 +119,8 @@ async def set_weather(request: Request, series: Id, body: requests.Weather) -> R
     return _weather(await edits.set_weather(replies.engine_of(request), series, rows))
 
 
-async def _detail(engine: Engine, series: str) -> dict[str, Any]:
+async def _detail(request: Request, series: str) -> dict[str, Any]:
+    engine, key = replies.engine_of(request), key_of(request.scope)
     head, members, runlengths = await queries.describe(engine, series)
     return replies.entry(engine, series, head) | {
         "agent": orjson.loads(head.agent),
@@ -127,9 +134,9 @@ async def _detail(engine: Engine, series: str) -> dict[str, Any]:
         "coverage": head.summary.coverage,
         "expected_runlength": head.summary.expected_runlength,
         "runlengths": [{"steps": steps, "weight": weight} for steps, weight in runlengths],
-        "sum": members or None,
+        "sum": {n: weight for n, weight in members.items() if key.reaches(n)} if members else None,
         "completeness": head.completeness,
-        "totals": head.totals,
+        "totals": list(filter(key.reaches, head.totals)),
         "forecasts": sorted(head.kept),
         "warnings": head.forecaster.hints,
     }

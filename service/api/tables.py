@@ -10,6 +10,7 @@ from ..engine.update.intake import Outcome, Row
 from ..errors import Invalid, TooLarge
 from ..fields import check_series
 from ..measures import Measure, Method
+from .keys import Key
 
 Rows = dict[str, list[Row]]
 
@@ -17,13 +18,14 @@ _TIME_COLUMNS = 4  # a generous allowance for columns that are no loads
 
 
 async def from_csv(
-    engine: Engine, body: bytes, options: files.ReadOptions, outcome: Outcome
+    engine: Engine, key: Key, body: bytes, options: files.ReadOptions, outcome: Outcome
 ) -> tuple[Rows, dict[str, Origin]]:
     check_rows(_least_rows(body, options), engine.settings.max_rows)
     try:
         source = await asyncio.to_thread(files.scan, body, options, text_only=True)
         check_rows(source.size, engine.settings.max_rows)
-        heads, default = await engine.heads(source.names), engine.new_head()
+        heads = await engine.heads(list(filter(key.reaches, source.names)))
+        default = engine.new_head()
         known = {name: _known(heads.get(name), default) for name in source.names}
         table = await asyncio.to_thread(source.table, known)
     except files.FileError as error:

@@ -15,6 +15,7 @@ from ..engine.update.intake import Outcome, Row
 from ..errors import Invalid, TooLarge
 from ..fields import MAX_FEATURES, explain
 from . import query, replies, tables
+from .access import key_of
 from .requests import OBSERVATION, Observation
 from .schemas import Updated
 from .tables import Rows
@@ -50,12 +51,12 @@ async def update(request: Request) -> Response:
     200: every row is durably stored, and sending it again changes nothing. 422: the rows in
     `rejected` were refused and the others stored. 503: send it all again.
     """
-    engine = replies.engine_of(request)
+    engine, key = replies.engine_of(request), key_of(request.scope)
     body = await request.body()
     outcome = Outcome()
     origins: dict[str, Origin] = {}
     if request.headers.get("content-type", "").lower().startswith("text/csv"):
-        rows, origins = await tables.from_csv(engine, body, _options(request), outcome)
+        rows, origins = await tables.from_csv(engine, key, body, _options(request), outcome)
     else:
         if len(body) > _PARSE_ON_LOOP_BYTES:
             rows = await asyncio.to_thread(_from_json, body, engine.settings.max_rows, outcome)
@@ -69,6 +70,9 @@ async def update(request: Request) -> Response:
                 )
             measure = _options(request).measure
             origins = dict.fromkeys(rows, Origin(measure, False, {"measure": measure}))
+    for name in [name for name in rows if not key.reaches(name)] if key.is_held else ():
+        reason = f"series: {key.refusal(name)}"
+        outcome.rejected += [(row.position, reason) for row in rows.pop(name)]
     await ingest(engine, rows, outcome, origins)
 
     reply: Updated = {

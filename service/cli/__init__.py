@@ -3,6 +3,7 @@
 import typer
 
 from .backtest import backtest
+from .bridge import bridge
 from .files import inspect
 from .forecast import forecast
 from .importing import import_
@@ -22,6 +23,7 @@ app.command()(backtest)
 app.command()(forecast)
 app.command()(tune)
 app.command("import")(import_)
+app.command()(bridge)
 app.command()(export)
 app.command()(restore)
 app.command()(upgrade)

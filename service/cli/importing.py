@@ -17,6 +17,7 @@ from .. import words
 from ..errors import BoneError, Incompatible
 from ..files import Measured, Series
 from ..times import format_duration, parse_duration
+from .connecting import LOCAL, ApiKey, CaFile, Url
 from .files import describe
 from .reading import LoadFile, only_series, reads_file, zone_notes
 
@@ -30,13 +31,12 @@ _OUTCOMES = ("applied", "duplicates", "corrected", "expired")
 @reads_file
 def import_(
     file: LoadFile,
-    url: Annotated[str, typer.Option(help="The service.")] = "http://127.0.0.1:8000",
+    url: Url = LOCAL,
     as_id: Annotated[
         str | None, typer.Option("--as", metavar="ID", help="The id to give the series.")
     ] = None,
-    api_key: Annotated[
-        str | None, typer.Option(envvar="BONE_API_KEY", help="The service's key.")
-    ] = None,
+    api_key: ApiKey = None,
+    ca_file: CaFile = None,
 ) -> None:
     """Send a file's readings to a running service. Running it again is safe."""
     table = file.read()
@@ -49,7 +49,7 @@ def import_(
     if len(series) == 1:
         typer.echo(f"\n{describe(*next(iter(series.items())))}")
     try:
-        with Client(url, api_key=api_key, timeout=_TIMEOUT) as client:
+        with Client(url, api_key=api_key, ca_file=ca_file, timeout=_TIMEOUT) as client:
             infos = [_prepare(client, name, one, file) for name, one in series.items()]
             warnings = [w for one in infos for w in one.warnings + zone_notes(table, one.timezone)]
             for warning in dict.fromkeys(warnings):

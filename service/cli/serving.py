@@ -41,16 +41,17 @@ def serve(
     from ..settings import load
 
     settings = load(config, host=host, port=port, demo=demo or None, allow_open=allow_open or None)
-    if not (settings.api_key or settings.allow_open or _is_loopback(settings.host)):
+    if not (settings.is_keyed or settings.allow_open or _is_loopback(settings.host)):
         raise Invalid(
             f"host: on {settings.host}, anyone who can connect could read and change the data. "
-            "Set BONE_API_KEY, or give --allow-open."
+            "Set BONE_API_KEY or BONE_KEYS_FILE, or give --allow-open."
         )
+    options = server.options(settings)
     logs.configure(settings.log_level)
     use_device(settings.device)
     # By default the event loop waits 5 ms for a busy thread, each time that it lets one run.
     sys.setswitchinterval(0.0002)
-    uvicorn.run(create_app(settings), **server.options(settings))
+    uvicorn.run(create_app(settings), **options)
 
 
 @plain_errors()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Generic, TypeVar
 
+import structlog
 from prometheus_client import Histogram
 
 from bone_core.forecasting import (
@@ -20,7 +21,7 @@ from bone_core.forecasting import (
     warm_up,
 )
 
-from ..agents import AgentSpec
+from ..agents import stored_recipe, why_missing
 from .batching import Batcher
 from .stored.head import Head
 
@@ -62,8 +63,10 @@ class Models:
 
     def _compile(self, step: int, agent: str) -> asyncio.Future[None]:
         def run() -> None:
-            warm_up(Forecaster(step, agent=AgentSpec.model_validate_json(agent).recipe()))
+            warm_up(Forecaster(step, agent=stored_recipe(agent)))
 
+        if cause := why_missing(agent):
+            structlog.get_logger().error("a series' agent is missing", detail=cause)
         return asyncio.wrap_future(self._compiler.submit(run))
 
 

@@ -1,6 +1,7 @@
 """The interface of a store: series of named byte fields, changed by compare-and-set."""
 
 import os
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -24,12 +25,22 @@ RANKS = (*CONDITIONS, "due")
 LAST_CHARACTER = chr(0x10FFFF)
 """It is in no id, and sorts after all that are."""
 
+_STROKED = str.maketrans("øłđ", "old")
+
 Fields = dict[str, bytes]
 
 
 def new_revision() -> bytes:
     """Random, as a counter would repeat after a re-creation, or a failover that lost writes."""
     return os.urandom(12)
+
+
+def folded(text: str) -> str:
+    """Without case and accents, as a search compares it."""
+    if text.isascii():
+        return text.lower()
+    parts = unicodedata.normalize("NFKD", text.casefold()).translate(_STROKED)
+    return "".join(part for part in parts if not unicodedata.combining(part))
 
 
 class Read(NamedTuple):
@@ -54,7 +65,7 @@ class Write(NamedTuple):
     @property
     def label(self) -> str:
         """The text that a search looks in."""
-        return f"{self.series}\n{self.description}".casefold()
+        return folded(f"{self.series}\n{self.description}")
 
 
 class Store(Protocol):
@@ -69,12 +80,16 @@ class Store(Protocol):
         """Remove every trace of a series, and say whether there was one."""
 
     async def names(self, after: str, limit: int, prefix: str = "", text: str = "") -> list[str]:
-        """The series after `after` that start with `prefix` and have `text` in their label."""
+        """The series after `after` that start with `prefix`, with each word of `text` labelled."""
 
-    async def count(self) -> int: ...
+    async def count(self, prefix: str = "", text: str = "") -> int:
+        """How many series `names` would give in all."""
 
     async def leaders(self, rank: str, threshold: float, limit: int) -> tuple[int, list[str]]:
         """How many series score at least `threshold`, and the `limit` highest of all."""
+
+    async def scoring(self, rank: str, threshold: float) -> list[str]:
+        """All the series that score at least `threshold`, in the order of `leaders`."""
 
     async def ping(self) -> None:
         """Raises unless some part of the store would take a write."""

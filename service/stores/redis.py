@@ -19,7 +19,7 @@ from redis.exceptions import ResponseError
 
 from ..errors import BoneError, Corrupt, Unavailable
 from . import redis_config
-from .base import LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write
+from .base import LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write, folded
 from .redis_link import Command, Link
 
 _BUCKETS = 64
@@ -69,27 +69,27 @@ class RedisStore:
     async def names(self, after: str, limit: int, prefix: str = "", text: str = "") -> list[str]:
         low, high = f"[{prefix}" if prefix > after else f"({after}", f"({prefix}{LAST_CHARACTER}"
         if text:
-            arguments = low, high, limit, text.casefold()
-            searches = [
-                (bucket, ("EVAL", self._search, 2, *indexes[:2], *arguments))
-                for bucket, indexes in self._indexes.items()
-            ]
-            pages = _checked(await self._link.send(searches))
+            pages = await self._search_buckets(low, high, limit, text)
         else:
             pages = await self._ask_buckets("ZRANGEBYLEX", "names", low, high, "LIMIT", 0, limit)
         return [name.decode() for name in heapq.nsmallest(limit, chain.from_iterable(pages))]
 
-    async def count(self) -> int:
-        return int(sum(await self._ask_buckets("ZCARD", "names")))
+    async def count(self, prefix: str = "", text: str = "") -> int:
+        low, high = f"[{prefix}", f"({prefix}{LAST_CHARACTER}"
+        if text:
+            return int(sum(await self._search_buckets(low, high, 0, text)))
+        return int(sum(await self._ask_buckets("ZLEXCOUNT", "names", low, high)))
 
     async def leaders(self, rank: str, threshold: float, limit: int) -> tuple[int, list[str]]:
         count = sum(await self._ask_buckets("ZCOUNT", rank, threshold, "+inf"))
         if not limit:
             return count, []
         pages = await self._ask_buckets("ZREVRANGE", rank, 0, limit - 1, "WITHSCORES")
-        scored = (zip(map(float, page[1::2]), page[::2], strict=True) for page in pages)
-        top = heapq.nlargest(limit, chain.from_iterable(scored))
-        return count, [name.decode() for _, name in top]
+        return count, _highest(pages, limit)
+
+    async def scoring(self, rank: str, threshold: float) -> list[str]:
+        pages = await self._ask_buckets("ZRANGEBYSCORE", rank, threshold, "+inf", "WITHSCORES")
+        return _highest(pages, sum(map(len, pages)))
 
     async def ping(self) -> None:
         # A write that a full Redis takes, and a replica does not.
@@ -116,9 +116,22 @@ class RedisStore:
         bucket = self._buckets[zlib.crc32(series.encode()) % _BUCKETS]
         return bucket, f"{bucket}:series:{series}"
 
+    async def _search_buckets(self, low: str, high: str, limit: int, text: str) -> list[Any]:
+        arguments = low, high, limit, *folded(text).split()
+        searches = [
+            (bucket, ("EVAL", self._search, 2, *indexes[:2], *arguments))
+            for bucket, indexes in self._indexes.items()
+        ]
+        return _checked(await self._link.send(searches))
+
     async def _ask_buckets(self, verb: str, index: str, *arguments: object) -> list[Any]:
         commands = [(bucket, (verb, f"{bucket}:{index}", *arguments)) for bucket in self._buckets]
         return _checked(await self._link.send(commands))
+
+
+def _highest(pages: list[Any], limit: int) -> list[str]:
+    scored = (zip(map(float, page[1::2]), page[::2], strict=True) for page in pages)
+    return [name.decode() for _, name in heapq.nlargest(limit, list(chain.from_iterable(scored)))]
 
 
 def _evenly_spread_tags() -> list[int]:

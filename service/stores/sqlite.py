@@ -16,7 +16,7 @@ from typing import Literal, TypeVar
 import orjson
 
 from ..errors import BoneError, Invalid, Unavailable
-from .base import LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write
+from .base import LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write, folded
 
 T = TypeVar("T")
 
@@ -79,16 +79,15 @@ class SQLiteStore:
         return await self._transact(delete, "IMMEDIATE")
 
     async def names(self, after: str, limit: int, prefix: str = "", text: str = "") -> list[str]:
-        where = f"name {'>=' if prefix > after else '>'} ? AND name < ?"
-        arguments = [max(prefix, after), prefix + LAST_CHARACTER]
-        if text:
-            where += " AND instr(coalesce(label, lower(name)), ?)"
-            arguments.append(text.casefold())
+        where, arguments = _matching(after, prefix, text)
         query = f"SELECT name FROM series WHERE {where} ORDER BY name LIMIT ?"
         return await self._column(query, *arguments, limit)
 
-    async def count(self) -> int:
-        counts: list[int] = await self._column("SELECT count(*) FROM series")
+    async def count(self, prefix: str = "", text: str = "") -> int:
+        where, arguments = _matching("", prefix, text)
+        # Without a condition, SQLite counts whole pages at once.
+        query = "SELECT count(*) FROM series" + (f" WHERE {where}" if prefix or text else "")
+        counts: list[int] = await self._column(query, *(arguments if prefix or text else ()))
         return counts[0]
 
     async def leaders(self, rank: str, threshold: float, limit: int) -> tuple[int, list[str]]:
@@ -96,6 +95,10 @@ class SQLiteStore:
         counts = await self._column(f"SELECT count(*) FROM series WHERE {rank} >= ?", threshold)
         query = f"SELECT name FROM series ORDER BY {rank} DESC, name DESC LIMIT ?"
         return counts[0], await self._column(query, limit)
+
+    async def scoring(self, rank: str, threshold: float) -> list[str]:
+        query = f"SELECT name FROM series WHERE {rank} >= ? ORDER BY {rank} DESC, name DESC"
+        return await self._column(query, threshold)
 
     async def ping(self) -> None:
         """It writes as much as the last commit that failed: a full disk may still take a little."""
@@ -176,6 +179,13 @@ class SQLiteStore:
             raise Unavailable(
                 f"SQLite failed: {error}. Check the disk of the data folder, and try again."
             ) from error
+
+
+def _matching(after: str, prefix: str, text: str) -> tuple[str, list[str]]:
+    words = folded(text).split()
+    where = f"name {'>=' if prefix > after else '>'} ? AND name < ?"
+    where += " AND instr(coalesce(label, lower(name)), ?)" * len(words)
+    return where, [max(prefix, after), prefix + LAST_CHARACTER, *words]
 
 
 def _is_closed_wal(path: Path) -> bool:

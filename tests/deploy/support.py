@@ -41,10 +41,12 @@ def run(*command, **options):
     return done.stdout
 
 
-def compose(folder, **variables):
+def compose(folder, *flags, **variables):
     """The services of docker-compose.yml, given these variables in `.env` and no others."""
     shutil.copy(ROOT / "docker-compose.yml", folder)
     if variables:
         (folder / ".env").write_text("".join(f"{k}='{v}'\n" for k, v in variables.items()))
-    text = run(tool("docker-compose"), "config", "--format=json", cwd=folder, env={"HOME": folder})
+    text = run(
+        tool("docker-compose"), *flags, "config", "--format=json", cwd=folder, env={"HOME": folder}
+    )
     return json.loads(text.replace("$$", "$"))["services"]

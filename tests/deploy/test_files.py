@@ -1,17 +1,22 @@
 """Compose, Grafana and Kubernetes files: that they are valid, and agree with each other."""
 
 import base64
+import os
 import re
 import shutil
 from collections import Counter
 from itertools import product
+from unittest import mock
 
 import kubernetes_validate
 import pytest
 import yaml
+from typer.main import get_command
 
+from bone_service.cli import app
 from bone_service.settings import Settings
 from tests.deploy.support import DASHBOARDS, DEPLOY, ROOT, compose, run, tool
+from tests.servers import require
 
 SETTINGS = {f"BONE_{name.upper()}" for name in Settings.model_fields}
 PINNED = r"[\w/]+:v?\d+\.\d+\.\d+[\w-]*"
@@ -71,6 +76,22 @@ def test_grafana_is_as_open_as_the_service_and_has_no_known_password(tmp_path, k
     assert settings["GF_SECURITY_ADMIN_PASSWORD"] == key
 
 
+def test_the_bridge_is_a_profile_that_takes_its_flags_from_the_environment(tmp_path):
+    assert "bridge" not in compose(tmp_path)
+    given = {"BONE_MQTT_URL": "mqtt://broker", "BONE_MQTT_TOPICS": "a/{series} b/{series}/#"}
+    services = compose(tmp_path, "--profile=mqtt", BONE_API_KEY="all", BRIDGE_KEY="own", **given)
+    (name, *flags), environment = (services["bridge"][key] for key in ("command", "environment"))
+    assert services["bridge"]["build"] == services["bone"]["build"]
+    with mock.patch.dict(os.environ, environment):
+        taken = get_command(app).commands[name].make_context(name, flags).params
+    assert [taken[key] for key in ("broker", "url", "api_key")] == [
+        "mqtt://broker",
+        "http://bone:8000",
+        "own",
+    ]
+    assert list(taken["topic"]) == given["BONE_MQTT_TOPICS"].split()
+
+
 def test_containers_find_their_files_and_each_other(tmp_path):
     services = compose(tmp_path)
 
@@ -92,6 +113,10 @@ def test_containers_find_their_files_and_each_other(tmp_path):
 
     config = read("prometheus", services["prometheus"]["command"][0].removeprefix("--config.file="))
     assert config["scrape_configs"][0]["static_configs"] == [{"targets": [address("bone")]}]
+    (alerting,) = config["alerting"]["alertmanagers"]
+    assert alerting["static_configs"] == [{"targets": [address("alertmanager")]}]
+    file = services["alertmanager"]["command"][0].removeprefix("--config.file=")
+    run(require("amtool", "prometheus-alertmanager"), "check-config", mounted("alertmanager", file))
 
     provisioning = "/etc/grafana/provisioning"
     (source,) = read("grafana", f"{provisioning}/datasources/prometheus.yml")["datasources"]

@@ -216,6 +216,10 @@ SCENARIOS = {
         gauge("up", 1) + gauge("bone_store_losses_total", 0, 10, 1, replicas="a"),
         {9: {}, 11: firing("BoneStoreLostData"), 360: firing("BoneStoreLostData"), 380: {}},
     ),
+    "one replica cannot read the keys file": (
+        gauge("up", 1) + gauge("bone_keys_file_broken", 0, 10, 1, 20, 0, replicas="a"),
+        {9: {}, 12: firing("BoneKeysFileBroken"), 21: {}},
+    ),
     "rejections": (
         gauge("up", 1)
         + gauge("bone_readings_total", "0+95", outcome="applied")

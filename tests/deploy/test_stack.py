@@ -1,16 +1,22 @@
-"""The service, Redis and Prometheus, run as docker-compose.yml sets them up, with both keys.
+"""The service, Redis, Prometheus and Alertmanager, as Compose sets them up, with both keys.
 
 Only addresses, paths and waits differ. Prometheus scrapes the service twice, as two replicas.
 """
 
+import email
+import json
 import math
 import os
 import re
+import threading
 import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
 import yaml
+from aiosmtpd.controller import Controller
 
 from tests import servers
 from tests.deploy.support import DASHBOARDS, DEPLOY, ROOT, RULES, compose
@@ -21,7 +27,7 @@ PLANTED = "Zone J (city) + Süd"
 
 
 class Prometheus(servers.Process):
-    def __init__(self, folder, container, target):
+    def __init__(self, folder, container, target, alertmanager):
         servers.require("prometheus")
         address = f"127.0.0.1:{servers.free_port()}"
         self._client = httpx.Client(base_url=f"http://{address}", timeout=30, verify=False)
@@ -38,6 +44,7 @@ class Prometheus(servers.Process):
         config["scrape_configs"][0]["static_configs"] = [
             {"targets": [target], "labels": {"instance": replica}} for replica in "ab"
         ]
+        config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": [alertmanager]}]
         (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
         (folder / RULES.name).write_text(RULES.read_text().replace("for: 2m", "for: 5s"))
 
@@ -60,6 +67,58 @@ class Prometheus(servers.Process):
         return {(labels["alertname"], labels.get("series")) for labels, _ in alerts}
 
 
+class Alertmanager(servers.Process):
+    """With both of the example receivers chosen, and pointed at `inbox`."""
+
+    def __init__(self, folder, container, inbox):
+        self.address = f"127.0.0.1:{servers.free_port()}"
+        flags = [re.sub("=/(etc/)?alertmanager", f"={folder}", one) for one in container["command"]]
+        program = servers.require("prometheus-alertmanager")
+        super().__init__(folder, [program, *flags, f"--web.listen-address={self.address}"])
+        config = yaml.safe_load((DEPLOY / "alertmanager" / "alertmanager.yml").read_text())
+        routes = [{"receiver": name, "continue": True} for name in ("webhook", "mail")]
+        config["route"] |= {"routes": routes, "group_wait": "0s", "group_interval": "1s"}
+        _, webhook, mail = config["receivers"]
+        webhook["webhook_configs"][0]["url"] = f"http://127.0.0.1:{inbox.webhook_port}/"
+        mail["email_configs"][0] |= {"smarthost": f"127.0.0.1:{inbox.port}", "require_tls": False}
+        (folder / "alertmanager.yml").write_text(yaml.safe_dump(config))
+
+    def is_ready(self):
+        return httpx.get(f"http://{self.address}/-/ready", verify=False).is_success
+
+
+class Inbox:
+    """A webhook and a mail server."""
+
+    def __init__(self):
+        self.alerts, self.mails = [], []
+        self.webhook_port, self.port = servers.free_port(), servers.free_port()
+
+    async def handle_DATA(self, server, session, envelope):
+        parts = email.message_from_bytes(envelope.content).walk()
+        self.mails += [part.get_payload(decode=True) or b"" for part in parts]
+        return "250 OK"
+
+    @contextmanager
+    def listening(self):
+        alerts = self.alerts
+
+        class Webhook(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                alerts.extend(json.loads(body)["alerts"])
+                self.send_response(200)
+                self.end_headers()
+
+        mail = Controller(self, "127.0.0.1", self.port, ready_timeout=60, server_hostname="test")
+        mail.start()
+        with HTTPServer(("127.0.0.1", self.webhook_port), Webhook) as webhook:
+            threading.Thread(target=webhook.serve_forever, daemon=True).start()
+            yield self
+            webhook.shutdown()
+        mail.stop()
+
+
 def meter(series, seed=0):
     """A month of a simulated meter, up to now."""
     return rows(series, 720, (int(time.time()) // HOUR - 720) * HOUR, seed=seed)
@@ -70,7 +129,13 @@ def with_step(readings):
 
 
 @pytest.fixture(scope="module")
-def stack(tmp_path_factory):
+def inbox():
+    with Inbox().listening() as inbox:
+        yield inbox
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, inbox):
     folder = tmp_path_factory.mktemp("stack")
     containers = compose(folder, **KEYS)
     _, *flags = containers["redis"]["command"]
@@ -80,8 +145,12 @@ def stack(tmp_path_factory):
     with (
         servers.Redis(folder / "redis", *config) as redis,
         servers.Service(folder / "bone", **settings | {"redis_url": redis.url}) as service,
+        Alertmanager(folder / "alertmanager", containers["alertmanager"], inbox) as alertmanager,
         Prometheus(
-            folder / "prometheus", containers["prometheus"], f"127.0.0.1:{service.port}"
+            folder / "prometheus",
+            containers["prometheus"],
+            f"127.0.0.1:{service.port}",
+            alertmanager.address,
         ) as prometheus,
         connected(service.url) as api,
     ):
@@ -159,6 +228,17 @@ def test_a_feeder_that_will_pass_its_limit_alerts(stack):
 
     api.configure("feeder", limit=float(api.bands("feeder")[:, 1].mean()))
     servers.wait_for(lambda: prometheus.query(alert), "the alert", 60)
+
+
+def test_a_planted_step_reaches_a_webhook_and_a_mailbox(stack, inbox):
+    def own():
+        labels = {"alertname": "BoneRegimeChange", "series": PLANTED}
+        return [one for one in inbox.alerts if one["labels"].items() >= labels.items()]
+
+    servers.wait_for(own, "the webhook")
+    assert own()[0]["annotations"]["summary"] == f"{PLANTED} has changed regime."
+    told = "Süd has changed regime.".encode()
+    servers.wait_for(lambda: any(told in mail for mail in inbox.mails), "the mail")
 
 
 def test_a_planted_step_alerts_and_a_front_alerts_once(stack):

@@ -201,10 +201,11 @@ def in_process(**given):
     """A service on a thread of this process, which spares it the imports and the compiling."""
     settings = Settings(**{"port": free_port(), **given})
     running = uvicorn.Server(uvicorn.Config(create_app(settings), **server.options(settings)))
+    scheme = "https" if settings.tls_cert else "http"
     thread = threading.Thread(target=running.run)
     thread.start()
     try:
-        with connected(f"http://127.0.0.1:{settings.port}", settings) as api:
+        with connected(f"{scheme}://127.0.0.1:{settings.port}", settings) as api:
             yield api
     finally:
         running.should_exit = True

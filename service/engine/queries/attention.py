@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...errors import Corrupt
+from ...fields import Prefixes
 from ...settings import Settings
 from ...times import DAY, HOUR, format_stamp
 from ..engine import Engine
@@ -64,15 +65,28 @@ def silence(head: Head) -> str:
 async def ranked(engine: Engine, rank: str, least: float, limit: int) -> tuple[int, list[str]]:
     """How many series score at least `least` in a rank, and the highest of those."""
     count, _ = await engine.store.leaders(rank, least, 0)
-    return await engine.store.leaders(rank, least, min(count, limit)) if count else (0, [])
+    return (
+        await engine.store.leaders(rank, least, min(count, limit))
+        if count and limit
+        else (count, [])
+    )
 
 
-async def attention(engine: Engine, limit: int) -> list[Survey]:
+async def attention(
+    engine: Engine, prefixes: Prefixes, only: str | None, places: slice
+) -> list[Survey]:
+    """Every condition's count, and the series in those `places`: for all, or for `only` one."""
     least = thresholds(engine.settings, news=DAY)
 
     async def survey(condition: str) -> Survey:
-        count, names = await ranked(engine, condition, least[condition], limit)
-        records = await engine.records(names[:count], [events.FIELD])
+        wanted = places if only in (None, condition) else slice(0, 0)
+        if prefixes == ("",) and not wanted.start:
+            count, names = await ranked(engine, condition, least[condition], wanted.stop)
+        else:
+            everyone = await engine.store.scoring(condition, least[condition])
+            names = [name for name in everyone if name.startswith(prefixes)]
+            count = len(names)
+        records = await engine.records(names[:count][wanted], [events.FIELD])
         cases = [_case(condition, *one) for one in records.items()]
         if condition == "limit_at_risk":  # a rank lags where no replica has renewed the risk
             cases = [case for case in cases if not case.head or case.head.limit_risk is not None]

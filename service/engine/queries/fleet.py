@@ -1,9 +1,12 @@
 """Questions about many series. Each is answered a page at a time, in order of id."""
 
+import asyncio
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 from ...errors import Corrupt
+from ...fields import Prefixes
 from ...times import Instant
 from ..engine import Engine
 from ..stored import grid
@@ -18,10 +21,15 @@ _AT_ONCE = 500
 
 
 async def names(
-    engine: Engine, prefix: str, after: str, limit: int, text: str = ""
+    engine: Engine, prefixes: Prefixes, after: str, limit: int, text: str = ""
 ) -> tuple[list[str], str | None]:
     """A page of ids, and the `after` of the next."""
-    return page(await engine.store.names(after, limit + 1, prefix, text), limit)
+    found = await asyncio.gather(*(engine.store.names(after, limit + 1, p, text) for p in prefixes))
+    return page(list(chain(*found)), limit)
+
+
+async def count(engine: Engine, prefixes: Prefixes, text: str = "") -> int:
+    return sum(await asyncio.gather(*(engine.store.count(prefix, text) for prefix in prefixes)))
 
 
 def page(ids: list[str], limit: int) -> tuple[list[str], str | None]:
@@ -30,7 +38,7 @@ def page(ids: list[str], limit: int) -> tuple[list[str], str | None]:
 
 
 async def search(
-    engine: Engine, prefix: str, text: str, status: str | None, after: str, limit: int
+    engine: Engine, prefixes: Prefixes, text: str, status: str | None, after: str, limit: int
 ) -> tuple[list[tuple[str, Head | None]], str | None]:
     """A head is None if it cannot be read."""
 
@@ -39,12 +47,12 @@ async def search(
         return [(series, head)] if status in (None, head.status if head else "corrupt") else []
 
     together = _AT_ONCE if status else limit
-    return await _scan(engine, prefix, after, limit, together, (), pick, text)
+    return await _scan(engine, prefixes, after, limit, together, (), pick, text)
 
 
 async def events(
     engine: Engine,
-    prefix: str,
+    prefixes: Prefixes,
     kind: str | None,
     start: Instant | None,
     end: Instant | None,
@@ -63,12 +71,12 @@ async def events(
             if kind in (None, event["kind"]) and first <= event["detected"] < stop
         ]
 
-    return await _scan(engine, prefix, after, limit, _AT_ONCE, ["events"], pick)
+    return await _scan(engine, prefixes, after, limit, _AT_ONCE, ["events"], pick)
 
 
 async def _scan(
     engine: Engine,
-    prefix: str,
+    prefixes: Prefixes,
     after: str,
     limit: int,
     together: int,
@@ -79,7 +87,7 @@ async def _scan(
     """What `pick` finds in one series after another, until that makes `limit` items."""
     found: list[T] = []
     for _ in range(_LOOKED_AT // _AT_ONCE):
-        batch, following = await names(engine, prefix, after, together, text)
+        batch, following = await names(engine, prefixes, after, together, text)
         for series, record in (await engine.records(batch, fields)).items():
             found += pick(series, record)
             if len(found) >= limit:

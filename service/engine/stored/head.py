@@ -11,7 +11,7 @@ import orjson
 from bone_core.forecasting import CalendarEvent, Forecaster
 
 from ... import words
-from ...agents import AgentSpec
+from ...agents import stored_recipe, why_missing
 from ...measures import Measure, Method
 from ...times import END, HOUR
 from .migrations import FORMAT, Stored, migrated
@@ -185,13 +185,13 @@ class Head:
     def status(self) -> str:
         if self.summary.last is None:
             return "empty"
-        if self.summary.trouble:
+        if self.status_reason:
             return "degraded"
         return "ok" if self.summary.ready else "warming_up"
 
     @property
     def status_reason(self) -> str | None:
-        return self.summary.trouble and _REASONS[self.summary.trouble]
+        return why_missing(self.agent) or (self.summary.trouble and _REASONS[self.summary.trouble])
 
     @property
     def last_heard(self) -> int:
@@ -207,7 +207,7 @@ class Head:
             summary.changepoint_probability or 0,
             -self.last_heard,
             min(error / naive, 1e6) if summary.ready and naive else 0,
-            int(summary.trouble is not None),
+            int(self.status_reason is not None),
             self.limit_probability or 0,
             0 if self.assess_at is None else END - self.assess_at,
         )
@@ -245,7 +245,7 @@ def _forecaster(
         step=step,
         timezone=timezone or "UTC",
         country=country,
-        agent=AgentSpec.model_validate_json(agent).recipe(),
+        agent=stored_recipe(agent),
         sensitivity=sensitivity,
         features=features,
         calendar=calendar,

@@ -10,9 +10,11 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import structlog
 
 from bone_core.forecasting import Event, State
 
+from ...agents import own_name
 from ...times import DAY, END
 from ..models import Models
 from ..stored import kept, log, restore_points, states, weather
@@ -52,6 +54,12 @@ class Replayer:
         """
         head = record.head
         if head.layout != head.forecaster.layout:
+            if head.layout and (agent := own_name(head.agent)):
+                structlog.get_logger().warning(
+                    "the shape of its agent's state has changed, so a series relearns",
+                    series=record.series,
+                    agent=agent,
+                )
             forget(record)
         if head.summary.last is not None and since <= head.summary.last:
             await restore_points.rewind(record, since)
