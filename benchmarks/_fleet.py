@@ -13,6 +13,7 @@ import orjson
 import psutil
 
 from bone_core.forecasting import simulate
+from bone_service.engine.stored.head import Head
 from bone_service.engine.stored.record import decode_head
 from bone_service.settings import Settings
 from bone_service.stores import open_store
@@ -57,10 +58,13 @@ class Fleet:
             store = open_store(Settings(redis_url=self.url, redis_timeout=120))
             [fields] = await store.read([Read("m0")])
             del fields[REVISION]
-            scores = decode_head("m0", fields).scores()
+            head = decode_head("m0", fields, Head)
             for first in range(self.size, size, 100):
                 names = [f"m{n}" for n in range(first, min(first + 100, size))]
-                writes = [Write(name, b"", new_revision(), fields, [], scores) for name in names]
+                writes = [
+                    Write(name, b"", new_revision(), fields, [], head.scores(), head.label(name))
+                    for name in names
+                ]
                 assert set(await store.commit(writes)) == {True}
             await store.close()
 

@@ -1,12 +1,9 @@
-"""To and from pandas, which is imported only by whoever asks for a frame."""
+"""Readings from pandas, which is imported only by whoever has a frame."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 from bone_client._errors import ClientError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _OWN = ("series", "timestamp", "load")
 _OF_HISTORY = ("forecast", "q05", "q95", "changepoint_probability", "excluded", "completeness")
@@ -51,18 +48,3 @@ def rows(table: Any, needs_load: bool) -> Iterator[dict[str, Any]]:
         # An empty cell is left out: as null it would clear what is stored.
         given = {name: row[column] for name, column in features.items() if pd.notna(row[column])}
         yield own | {"features": given}
-
-
-def frame(records: Iterable[Mapping[str, Any]], *index: str) -> "pd.DataFrame":
-    """Nested fields become columns such as `features.temperature`."""
-    import pandas as pd
-
-    table = pd.json_normalize([dict(record) for record in records])
-    table = table.reindex(columns=list(dict.fromkeys([*index, "load", *table.columns])))
-    table["timestamp"] = pd.to_datetime(table["timestamp"], utc=True)
-    table = table.set_index(list(index))
-    return table.astype(dict.fromkeys(table.columns[table.isna().all()], float))
-
-
-def quantile_columns(quantiles: Mapping[float, float]) -> dict[str, float]:
-    return {f"q{100 * level:02g}": load for level, load in quantiles.items()}

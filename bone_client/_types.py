@@ -1,12 +1,10 @@
 """What is sent, as plain dictionaries, and what comes back, as frozen objects."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
 
 from pydantic import BaseModel, ConfigDict
-
-from bone_client import _frames
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,8 +34,8 @@ class _Reply(BaseModel):
     def _columns(self) -> dict[str, Any]:
         """As a row of a frame."""
         fields = self.model_dump(exclude_defaults=True)
-        quantiles = _frames.quantile_columns(fields.pop("quantiles", {}))
-        return fields | quantiles
+        quantiles = fields.pop("quantiles", {})
+        return fields | {f"q{100 * level:02g}": load for level, load in quantiles.items()}
 
 
 Row = TypeVar("Row", bound=_Reply)
@@ -54,7 +52,7 @@ class Rows(Iterator[Row]):
 
     def to_frame(self) -> "pd.DataFrame":
         """The rows that are left, by timestamp."""
-        return _frames.frame((row._columns() for row in self), "timestamp")
+        return _frame((row._columns() for row in self), "timestamp")
 
 
 class Key(_Reply):
@@ -129,7 +127,7 @@ class Forecasts(list[Forecast]):
     def to_frame(self) -> "pd.DataFrame":
         """By series and timestamp."""
         rows = ({"series": one.series, **p._columns()} for one in self for p in one.points)
-        return _frames.frame(rows, "series", "timestamp")
+        return _frame(rows, "series", "timestamp")
 
 
 class KeptValue(_Reply):
@@ -241,3 +239,14 @@ class Exclusion(_Reply):
     start: datetime
     end: datetime
     reason: str
+
+
+def _frame(records: Iterable[Mapping[str, Any]], *index: str) -> "pd.DataFrame":
+    """Nested fields become columns such as `features.temperature`."""
+    import pandas as pd
+
+    table = pd.json_normalize([dict(record) for record in records])
+    table = table.reindex(columns=list(dict.fromkeys([*index, "load", *table.columns])))
+    table["timestamp"] = pd.to_datetime(table["timestamp"], utc=True)
+    table = table.set_index(list(index))
+    return table.astype(dict.fromkeys(table.columns[table.isna().all()], float))

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from .engine.engine import Engine
 from .engine.stored import log
+from .engine.stored.head import Head
 from .engine.stored.record import decode_head, unseal
-from .engine.totals import members as membership
+from .engine.totals import membership
 from .errors import BoneError, Corrupt, Incompatible, NotFound
 from .stores.base import REVISION, Read, Store, Write, new_revision
 
@@ -35,8 +36,11 @@ async def copy(source: Store, target: Store, only: Sequence[str], replace: bool)
             names, await source.read(reads), await target.read(reads), strict=True
         ):
             try:
-                writes.append(_write(name, _value(stored), _value(existing), replace))
-                totals[name] = _totals(name, _value(stored)) | _totals(name, _value(existing))
+                write, head = _write(name, _value(stored), _value(existing), replace)
+                writes.append(write)
+                totals[name] = _totals(name, head)
+                with suppress(Corrupt):
+                    totals[name] |= _totals(name, decode_head(name, _value(existing), Head))
             except (Corrupt, Incompatible, NotFound) as error:
                 copied.problems.append(str(error))
         for write, done in zip(writes, await target.commit(writes) if writes else (), strict=True):
@@ -52,8 +56,7 @@ async def restore(source: Store, engine: Engine, only: Sequence[str], replace: b
     """Copy series, and have every total among or above them follow its members."""
     copied = await copy(source, engine.store, only, replace)
     for total in sorted(copied.totals):
-        together = {total, *await membership.members_of(engine, total)} <= copied.series
-        if missing := await membership.mend(engine, total, sum_again=not together):
+        if missing := await membership.mend(engine, total, unless_among=copied.series):
             copied.problems.append(
                 f"The total {total!r} lacks {len(missing):,} of its members, such as "
                 f"{missing[0]!r}. Restore them too."
@@ -61,20 +64,17 @@ async def restore(source: Store, engine: Engine, only: Sequence[str], replace: b
     return copied
 
 
-def _totals(series: str, stored: dict[str, bytes]) -> set[str]:
-    with suppress(Corrupt):
-        head = decode_head(series, stored)
-        return {*head.totals, *([series] if head.members else [])}
-    return set()
+def _totals(series: str, head: Head) -> set[str]:
+    return {*head.totals, *([series] if head.members else [])}
 
 
 def _write(
     series: str, stored: dict[str, bytes], existing: dict[str, bytes], replace: bool
-) -> Write:
+) -> tuple[Write, Head]:
     if not stored:
         raise NotFound(f"There is no series {series!r}.")
     stored.pop(REVISION, None)
-    head = decode_head(series, stored)
+    head = decode_head(series, stored, Head)
     for name, sealed in stored.items():
         unseal(series, name, sealed)
     days = (day for first, last in head.days for day in range(first, last + 1))
@@ -84,7 +84,8 @@ def _write(
         raise Incompatible(f"Series {series!r} exists already. Give --replace to overwrite it.")
     stale = [name for name in existing if name not in stored and name != REVISION]
     expected = existing.get(REVISION, b"")
-    return Write(series, expected, new_revision(), stored, stale, head.scores(), head.description)
+    listing = head.scores(), head.label(series)
+    return Write(series, expected, new_revision(), stored, stale, *listing), head
 
 
 async def _pages(store: Store, only: Sequence[str]) -> AsyncIterator[Sequence[str]]:

@@ -7,7 +7,6 @@ second replica, therefore sends the same readings, and they count once.
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import structlog
@@ -16,10 +15,10 @@ from bone_core.forecasting import simulate
 
 from .engine import edits
 from .engine.engine import Engine
+from .engine.ingest import ingest
 from .engine.queries import series as queries
 from .engine.stored.head import Head
-from .engine.update.ingest import ingest
-from .engine.update.intake import Outcome, Row
+from .engine.update.placing import Outcome, Row
 from .errors import BoneError
 from .times import DAY, HOUR, format_stamp
 
@@ -57,7 +56,7 @@ _LIMIT = 88.0  # the town's daily peak is above this in every season
 
 def head(engine: Engine) -> Head:
     """One with the demo's kind of model."""
-    return replace(engine.new_head(), step=_STEP)
+    return engine.new_head(step=_STEP)
 
 
 def things_to_try(url: str, keyed: bool) -> str:

@@ -2,6 +2,7 @@ import os
 
 import jax
 import pytest
+import structlog
 
 from bone_core.forecasting import Forecaster
 from bone_core.forecasting.runtime import xla
@@ -17,6 +18,8 @@ jax.config.update("jax_compilation_cache_dir", servers.COMPILATION_CACHE)
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 # Most of the suite's time is compilation, which XLA's older emitters do in under half the time.
 os.environ.setdefault("XLA_FLAGS", f"--xla_cpu_use_fusion_emitters=false {CPU_FLAGS}")
+# By default each logged traceback is drawn with its locals, which takes ten seconds.
+structlog.configure([structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()])
 
 
 @pytest.hookimpl(tryfirst=True)

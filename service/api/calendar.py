@@ -21,7 +21,7 @@ router = APIRouter(prefix="/series/{id}/calendar", tags=["series"])
 @router.get("", response_model=schemas.Calendar)
 async def get_calendar(request: Request, series: Id) -> Response:
     """The known events, in order of their start."""
-    return _calendar(series, (await queries.head(replies.engine_of(request), series)).known_events)
+    return _calendar(series, (await queries.head(replies.engine_of(request), series)).calendar)
 
 
 @router.post("", response_model=schemas.Calendar)

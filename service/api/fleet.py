@@ -1,8 +1,8 @@
 """Many series at once: their forecasts, their events, and which need attention."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from itertools import chain, pairwise, starmap
+from collections.abc import AsyncIterator, Callable
+from itertools import pairwise, starmap
 from typing import Annotated, Any
 
 import orjson
@@ -10,14 +10,14 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from ..engine.engine import Engine
-from ..engine.queries import attention as conditions
-from ..engine.queries import fleet, forecasts
+from ..engine.models import by_size
+from ..engine.queries import attention, fleet, forecasts
 from ..engine.stored.head import Head
 from ..errors import Corrupt, Invalid, NotFound
 from ..fields import SeriesId
 from . import query, replies, schemas
 from .access import key_of
-from .forecasts import described
+from .forecasts import as_csv, as_json, size_of
 from .requests import ForecastRequest
 
 router = APIRouter(tags=["fleet"])
@@ -26,7 +26,8 @@ _PAGE = 1000
 _BATCH = 16
 """Few enough that their state is still in the processor's cache when it is used."""
 
-Replies = AsyncIterator[list[dict[str, Any]]]
+Render = Callable[[str, forecasts.Answer, ForecastRequest], bytes]
+Replies = AsyncIterator[bytes | schemas.Skipped]
 
 
 @router.get(
@@ -57,12 +58,14 @@ async def get_forecasts(
         names, following = fleet.page(names, limit)
     else:
         names, following = await fleet.names(engine, prefixes, after, limit)
-    batches, headers = _replies(engine, names, asked), query.link_to_next(request, after=following)
+    headers = query.link_to_next(request, after=following)
     if not replies.wants_csv(request, form):
-        return StreamingResponse(_as_json(batches, following), 200, headers, "application/json")
+        body = _as_json(_replies(engine, names, asked, as_json), following)
+        return StreamingResponse(body, 200, headers, "application/json")
     if peaks:
         raise Invalid("peaks: a CSV has a row for each step, and none for days. Ask for JSON.")
-    return StreamingResponse(_as_csv(batches, asked.quantiles), 200, headers, "text/csv")
+    body = _as_csv(_replies(engine, names, asked, as_csv), asked.quantiles)
+    return StreamingResponse(body, 200, headers, "text/csv")
 
 
 @router.get("/events", response_model=schemas.FleetEvents)
@@ -101,54 +104,48 @@ async def get_attention(
 
     surveys = [
         {"condition": name, "count": count, "series": list(starmap(case, worst))}
-        for name, count, worst in await conditions.attention(
+        for name, count, worst in await attention.attention(
             engine, prefixes, condition, slice(offset, offset + limit)
         )
     ]
     return replies.json({"conditions": surveys})
 
 
-async def _replies(engine: Engine, names: list[str], asked: ForecastRequest) -> Replies:
-    async def reply(series: str) -> dict[str, Any]:
-        try:
-            answer = await forecasts.forecast(engine, series, asked.day or asked.horizon)
-        except (Corrupt, Invalid, NotFound) as error:
-            return {"series": series, "reason": str(error)}
-        return described(series, answer, asked)
+async def _replies(
+    engine: Engine, names: list[str], asked: ForecastRequest, render: Render
+) -> Replies:
+    def start(batch: list[str]) -> asyncio.Future[list[forecasts.Answer | BaseException]]:
+        asks = (forecasts.forecast(engine, name, asked.day or asked.horizon) for name in batch)
+        return asyncio.gather(*asks, return_exceptions=True)
 
     # A batch is read from the store while the one before it is computed.
-    batches = (names[start : start + _BATCH] for start in range(0, len(names), _BATCH))
-    started = (asyncio.gather(*map(reply, batch), return_exceptions=True) for batch in batches)
-    for batch, _ in pairwise(chain[Any](started, [None])):
-        made = await batch
-        if failures := [one for one in made if isinstance(one, BaseException)]:
-            raise failures[0]
-        yield made
+    batches = [names[at : at + _BATCH] for at in range(0, len(names), _BATCH)]
+    started = pairwise(map(start, [*batches, []]))
+    for batch, (answers, _) in zip(batches, started, strict=False):
+        for series, answer in zip(batch, await answers, strict=True):
+            if isinstance(answer, Corrupt | Invalid | NotFound):
+                yield {"series": series, "reason": str(answer)}
+            elif isinstance(answer, BaseException):
+                raise answer
+            else:
+                yield await by_size(size_of(answer, asked), render, series, answer, asked)
 
 
-async def _as_json(batches: Replies, following: str | None) -> AsyncIterator[bytes]:
+async def _as_json(made: Replies, following: str | None) -> AsyncIterator[bytes]:
     skipped, comma = [], b""
     yield b'{"forecasts":['
-    async for batch in batches:
-        skipped += [reply for reply in batch if "reason" in reply]
-        if made := [reply for reply in batch if "points" in reply]:
-            yield comma + orjson.dumps(made)[1:-1]
+    async for reply in made:
+        if isinstance(reply, bytes):
+            yield comma + reply
             comma = b","
+        else:
+            skipped.append(reply)
     yield b"]," + orjson.dumps({"skipped": skipped, "next": following})[1:]
 
 
-async def _as_csv(batches: Replies, levels: tuple[float, ...]) -> AsyncIterator[str]:
+async def _as_csv(made: Replies, levels: tuple[float, ...]) -> AsyncIterator[bytes]:
     columns = [f"q{100 * level:02g}" for level in dict.fromkeys(levels)]
-    yield replies.csv_of([["series", "timestamp", "load", *columns, "exceedance"]])
-    async for batch in batches:
-        yield replies.csv_of(
-            [
-                one["series"],
-                p["timestamp"],
-                p["load"],
-                *p["quantiles"].values(),
-                p.get("exceedance"),
-            ]
-            for one in batch
-            for p in one.get("points", ())
-        )
+    yield replies.csv_of([["series", "timestamp", "load", *columns, "exceedance"]]).encode()
+    async for reply in made:
+        if isinstance(reply, bytes):
+            yield reply

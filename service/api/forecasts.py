@@ -9,12 +9,15 @@ from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import orjson
 from fastapi import APIRouter, Request, Response
+from numpy.typing import NDArray
 
-from bone_core.forecasting import Forecast, peak
+from bone_core.forecasting import LEVELS, Forecast, peak
 
-from ..engine.queries import forecasts
-from ..engine.queries import scores as audit
+from ..engine import keeping
+from ..engine.models import by_size
+from ..engine.queries import forecasts, scores
 from ..engine.queries.forecasts import Answer
 from ..engine.stored import kept
 from ..engine.stored.head import Head
@@ -35,6 +38,8 @@ _PARAMETERS = {
 }
 _DESCRIBED = [{"name": n, "in": "query", "schema": schema} for n, schema in _PARAMETERS.items()]
 
+_KNOTS = {level: place for place, level in enumerate(LEVELS)}
+
 Limits = tuple[float | None, float | None]
 
 
@@ -54,20 +59,41 @@ async def forecast_with_weather(request: Request, asked: ForecastRequest) -> Res
     engine = replies.engine_of(request)
     span = asked.day or asked.horizon
     answer = await forecasts.forecast(engine, asked.series, span, weather, asked.explain)
-    reply = described(asked.series, answer, asked)
+    reply = await by_size(size_of(answer, asked), as_json, asked.series, answer, asked)
     if asked.keep:
-        levels = tuple(sorted({*asked.quantiles, *audit.BAND}))
+        levels = tuple(sorted({*asked.quantiles, *scores.BAND}))
         points = [
             (at, kept.Point(point["load"], point["quantiles"]))
             for at, point in zip(
                 answer.forecast.times.tolist(), _points(answer.forecast, levels), strict=True
             )
         ]
-        await audit.keep(engine, asked.series, asked.keep, points)
-    return replies.json(reply)
+        await keeping.keep(engine, asked.series, asked.keep, points)
+    return Response(reply, media_type="application/json")
 
 
-def described(series: str, answer: Answer, asked: ForecastRequest) -> dict[str, Any]:
+def size_of(answer: Answer, asked: ForecastRequest) -> int:
+    """The work of writing it out, in rows of ten numbers."""
+    return len(answer.forecast.times) * (4 + len(asked.quantiles)) // 10
+
+
+def as_csv(series: str, answer: Answer, asked: ForecastRequest) -> bytes:
+    """A row for each step. No id needs quotes, and JSON writes numbers as CSV does, but quickly."""
+    head, forecast, _ = answer
+    values, limits = (
+        _quantiles(forecast, (0.5, *dict.fromkeys(asked.quantiles))),
+        _limits(head, asked),
+    )
+    chances = (
+        np.full(len(values), np.nan) if limits == (None, None) else forecast.exceedance(*limits)
+    )
+    table = np.ascontiguousarray(np.column_stack([values, chances]))
+    rows = orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"null", b"")
+    starts = (f"{series},{format_stamp(at)},".encode() for at in forecast.times.tolist())
+    return b"".join(b"%b%b\n" % row for row in zip(starts, rows.split(b"],["), strict=True))
+
+
+def as_json(series: str, answer: Answer, asked: ForecastRequest) -> bytes:
     """A `ForecastReply`."""
     head, forecast, parts = answer
     points, limits = _points(forecast, asked.quantiles), _limits(head, asked)
@@ -90,12 +116,12 @@ def described(series: str, answer: Answer, asked: ForecastRequest) -> dict[str, 
         reply["days"] = list(_days(head, forecast, asked.quantiles, limits))
     if head.members:
         reply["completeness"] = head.completeness
-    return reply
+    return orjson.dumps(reply)
 
 
 def _points(forecast: Forecast, levels: tuple[float, ...]) -> list[dict[str, Any]]:
     labels = [str(level) for level in levels]
-    values = forecast.quantiles((0.5, *levels)).tolist()
+    values = _quantiles(forecast, (0.5, *levels)).tolist()
     return [
         {
             "timestamp": format_stamp(at),
@@ -104,6 +130,13 @@ def _points(forecast: Forecast, levels: tuple[float, ...]) -> list[dict[str, Any
         }
         for at, (median, *quantiles) in zip(forecast.times.tolist(), values, strict=True)
     ]
+
+
+def _quantiles(forecast: Forecast, levels: tuple[float, ...]) -> NDArray[np.float64]:
+    """The usual levels are knots, and need no interpolation."""
+    if _KNOTS.keys() >= set(levels):
+        return forecast.knots.take([_KNOTS[level] for level in levels], 1)
+    return forecast.quantiles(levels)
 
 
 def _limits(head: Head, asked: ForecastRequest) -> Limits:

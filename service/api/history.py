@@ -63,7 +63,7 @@ async def list_events(
 
 def _readings(past: Past) -> Iterator[dict[str, Any]]:
     head, table, forecasts, _ = past
-    flags = log.excluded(head.excluded, table[:, log.TIME])
+    flags = log.within(head.exclusions, table[:, log.TIME])
     for row, excluded in zip(table.tolist(), flags.tolist(), strict=True):
         at, values = int(row[log.TIME]), [None if isnan(value) else value for value in row]
         fixed = [format_stamp(at), *values[log.LOAD : log.FEATURES], excluded]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from ..engine import keeping
 from ..engine.queries import scores as audit
 from ..engine.stored import kept
 from ..fields import ForecastName
@@ -25,7 +26,7 @@ async def store_forecast(
         (one.timestamp, kept.Point(one.load, {str(q): load for q, load in one.quantiles.items()}))
         for one in body.points
     ]
-    receipt = await audit.keep(replies.engine_of(request), series, name, points)
+    receipt = await keeping.keep(replies.engine_of(request), series, name, points)
     return replies.json(receipt._asdict())
 
 
@@ -48,7 +49,7 @@ async def get_kept_forecast(
 @router.delete("/forecasts/{name}", status_code=204)
 async def delete_kept_forecast(request: Request, series: Id, name: Name) -> Response:
     """Remove a name with all its points."""
-    await audit.discard(replies.engine_of(request), series, name)
+    await keeping.discard(replies.engine_of(request), series, name)
     return Response(status_code=204)
 
 

@@ -18,7 +18,7 @@ from typing_extensions import TypedDict
 
 from ..agents import AgentSpec
 from ..engine.stored.weather import MAX_ROWS as MAX_WEATHER_ROWS
-from ..engine.totals.members import MAX_MEMBERS
+from ..engine.totals.membership import MAX_MEMBERS
 from ..fields import (
     MAX_FEATURES,
     Country,

@@ -12,7 +12,7 @@ from ..engine.queries import fleet
 from ..engine.queries import series as queries
 from ..engine.stored.head import Exclusion
 from ..engine.stored.weather import Features
-from ..engine.totals import members as membership
+from ..engine.totals import membership
 from ..fields import SeriesId
 from ..times import Stamp, format_stamp
 from . import query, replies, requests, schemas
@@ -86,7 +86,7 @@ async def delete_series(request: Request, series: Id) -> Response:
 @router.get("/{id}/exclusions", response_model=schemas.Exclusions)
 async def list_exclusions(request: Request, series: Id) -> Response:
     """The intervals that are not learnt from."""
-    return _exclusions(series, (await queries.head(replies.engine_of(request), series)).excluded)
+    return _exclusions(series, (await queries.head(replies.engine_of(request), series)).exclusions)
 
 
 @router.post("/{id}/exclusions", response_model=schemas.Exclusions)

@@ -4,9 +4,9 @@ import asyncio
 
 from .. import files, words
 from ..engine.engine import Engine
+from ..engine.ingest import Origin
 from ..engine.stored.head import Head
-from ..engine.update.ingest import Origin
-from ..engine.update.intake import Outcome, Row
+from ..engine.update.placing import Outcome, Row
 from ..errors import Invalid, TooLarge
 from ..fields import check_series
 from ..measures import Measure, Method

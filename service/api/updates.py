@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from .. import files
-from ..engine.update.ingest import Origin, ingest
-from ..engine.update.intake import Outcome, Row
+from ..engine.ingest import Origin, ingest
+from ..engine.update.placing import Outcome, Row
 from ..errors import Invalid, TooLarge
 from ..fields import MAX_FEATURES, explain
 from . import query, replies, tables

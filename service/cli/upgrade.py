@@ -13,6 +13,7 @@ from .reading import Config, plain_errors
 
 if TYPE_CHECKING:
     from ..engine.engine import Engine
+    from ..engine.stored.head import Head
 
 _PAGE = 16
 
@@ -38,15 +39,16 @@ def upgrade(config: Config = None) -> None:
 
 async def _upgrade(engine: "Engine") -> tuple[Counter[bool], list[str]]:
     from ..engine import edits
-    from ..engine.totals import members as membership
+    from ..engine.totals import following, membership
 
     counts: Counter[bool] = Counter()
-    problems = []
+    problems: list[str] = []
 
-    async def one(series: str) -> None:
+    async def one(series: str, head: "Head | None") -> None:
         try:
             counts.update([await edits.upgrade(engine, series)])
-            await membership.mend(engine, series, sum_again=False)
+            if head and head.members:
+                await following.link(engine, series, await membership.members_of(engine, series))
         except Corrupt as error:
             problems.append(str(error))
         except NotFound:
@@ -58,7 +60,8 @@ async def _upgrade(engine: "Engine") -> tuple[Counter[bool], list[str]]:
         with Progress(*columns, console=Console(stderr=True)) as progress:
             task, after = progress.add_task("Series", total=await engine.store.count()), ""
             while names := await engine.store.names(after, _PAGE):
-                await asyncio.gather(*map(one, names))
+                heads = await engine.heads(names)
+                await asyncio.gather(*map(one, heads, heads.values()))
                 after = names[-1]
     finally:
         await engine.close()

@@ -1,6 +1,7 @@
 """Turning many concurrent calls into few large ones."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -9,38 +10,42 @@ Result = TypeVar("Result")
 
 
 class Batcher(Generic[Item, Result]):
-    """Runs one batch at a time, made of whatever arrived while the last one ran.
+    """Runs up to `lanes` batches at a time, each made of whatever arrived while the last ones ran.
 
-    A lone call waits for nothing, and batches grow with the load. `run` returns a result or an
-    exception for each item, so one item's failure reaches only its own caller.
+    A lone call waits for nothing, and batches grow with the load, until they weigh `size`. `run`
+    returns a result or an exception for each item, so one item's failure reaches only its caller.
     """
 
     def __init__(
         self,
         run: Callable[[Sequence[Item]], Awaitable[Sequence[Result | Exception]]],
         size: int = 256,
+        lanes: int = 1,
     ) -> None:
-        self._run = run
-        self._size = size
-        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
-        self._worker: asyncio.Task[None] | None = None
+        self._run, self._size, self._lanes = run, size, lanes
+        self._waiting: deque[tuple[Item, asyncio.Future[Result], int]] = deque()
+        self._workers: set[asyncio.Task[None] | None] = set()
 
-    def submit(self, item: Item) -> asyncio.Future[Result]:
+    def submit(self, item: Item, weight: int = 1) -> asyncio.Future[Result]:
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, future))
-        if self._worker is None:
-            self._worker = asyncio.create_task(self._drain())
+        self._waiting.append((item, future, weight))
+        if len(self._workers) < self._lanes:
+            self._workers.add(asyncio.create_task(self._drain()))
         return future
 
     async def _drain(self) -> None:
         try:
             while self._waiting:
-                batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
+                batch, room = [], self._size
+                while self._waiting and room > 0:
+                    item, future, weight = self._waiting.popleft()
+                    batch.append((item, future))
+                    room -= weight
                 await self._settle(batch)
                 # The callers just woken may submit again; let them join the next batch.
                 await asyncio.sleep(0)
         finally:
-            self._worker = None
+            self._workers.discard(asyncio.current_task())
 
     async def _settle(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         try:

@@ -1,20 +1,19 @@
-"""Renewing the risks that time alone has outdated. Every replica does so; the first one counts."""
+"""Renewing what time alone has outdated. Every replica does so; the first one counts."""
 
 import asyncio
 import time
 from contextlib import suppress
-from functools import partial
 
 import structlog
 
 from ..errors import BoneError
 from ..times import END
+from . import edits
 from .engine import Engine
 from .queries.attention import ranked
-from .stored.record import Record
 
 _EVERY = 2  # seconds
-_AT_ONCE = 256
+_AT_ONCE = 32
 
 
 async def run(engine: Engine) -> None:
@@ -26,22 +25,19 @@ async def run(engine: Engine) -> None:
 
 
 async def renew(engine: Engine) -> int:
-    """Some of the series that are due. Returns how many."""
-    _, names = await ranked(engine, "due", END - time.time(), _AT_ONCE)
+    """Some of the series whose risk is due, or that a query found behind. Returns how many."""
+    _, due = await ranked(engine, "due", END - time.time(), 8 * _AT_ONCE)
+    names = {*due, *(engine.behind.pop() for _ in range(min(len(engine.behind), _AT_ONCE)))}
+    slots = asyncio.Semaphore(_AT_ONCE)
 
     async def one(series: str) -> bool:
         try:
-            async with engine.query_slots:
-                await engine.change(series, partial(_renew, engine))
+            async with slots:
+                await edits.upgrade(engine, series)
         except Exception as error:
             if not isinstance(error, BoneError):
-                structlog.get_logger().exception("the risk was not renewed", series=series)
+                structlog.get_logger().exception("the series was not renewed", series=series)
             return False
         return True
 
     return sum(await asyncio.gather(*map(one, names)))
-
-
-async def _renew(engine: Engine, record: Record) -> None:
-    await engine.upgrade(record)
-    await engine.commit(record)

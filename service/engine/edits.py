@@ -1,6 +1,7 @@
 """Changes to a series other than readings: settings, exclusions, calendar and weather."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +13,12 @@ from ..fields import check_limits
 from ..measures.steps import LONGEST_HOLD
 from ..times import DAY, END, Instant, format_duration, format_stamp
 from .engine import Engine
-from .stored import grid, log, states, weather
+from .stored import grid, log, weather
 from .stored.head import Exclusion, Head
 from .stored.record import Record
-from .totals import following as totals
-from .totals import members as membership
+from .totals import following, membership
 from .update import metering, replay
+from .update.committing import commit
 
 MAX_EXCLUSIONS = 1000
 MAX_CALENDAR_EVENTS = 1000
@@ -43,7 +44,7 @@ async def configure(
 
     async def edit(record: Record) -> tuple[bool, Iterable[str]]:
         head = record.head
-        step, measure, before = head.step, head.measure, head.forecaster
+        step, measure, before = head.step, head.measure, (head.forecaster, head.model_features)
         former = () if members is None else await membership.define(record, members)
         for name, value in {"step": shared.get("step", step), **changes}.items():
             setattr(head, name, value)
@@ -53,22 +54,22 @@ async def configure(
             await membership.refuse_if_member(engine, series, head, "change its step")
             if head.members and not members:
                 raise Incompatible(f"step: a total has its members' step, {format_duration(step)}.")
-        if (_checked(head) != before or relearn) and head.first is not None:
+        if changed := (_checked(head), head.model_features) != before or relearn:
             if head.step != step:
-                await _change_step(record, step)
+                await _check_step(record)
             replay.forget(record)
-            await engine.replay(record, 0)
-        await engine.commit(record)
+        await replay.replay(engine, record, 0 if changed else END)
+        await commit(engine, record)
         return not record.revision, former
 
-    created, former = await engine.change(series, edit, create=shared)
-    await totals.link(engine, series, former, linked=False)
+    created, former = await engine.change(series, edit, partial(engine.new_head, **shared))
+    await following.link(engine, series, former, linked=False)
     if members or relearn:
-        await membership.mend(engine, series, sum_again=True)
+        await membership.mend(engine, series)
     return created
 
 
-async def _change_step(record: Record, before: int) -> None:
+async def _check_step(record: Record) -> None:
     head = record.head
     times = (await log.fetch(record, 0))[:, log.TIME]
     if np.any(np.diff(times) % head.step):
@@ -76,16 +77,14 @@ async def _change_step(record: Record, before: int) -> None:
             f"step: the stored readings do not all lie {format_duration(head.step)} apart, and "
             "would be lost. Make a new series, with `bone import --step ... --average`."
         )
-    states.drop(record, before)
 
 
 async def upgrade(engine: Engine, series: str) -> bool:
-    """Relearn a series if its model has another version's layout, and say whether it had."""
+    """Renew a series' risk. Relearn it if its model is outdated, and say whether that was so."""
 
     async def edit(record: Record) -> bool:
-        outdated = await engine.upgrade(record)
-        if record.head.encode() != record.get("head") or outdated:
-            await engine.commit(record)
+        outdated = await replay.replay(engine, record)
+        await commit(engine, record)
         return outdated
 
     return await engine.change(series, edit)
@@ -95,32 +94,32 @@ async def exclude(
     engine: Engine, series: str, start: Instant, end: Instant, reason: str | None
 ) -> list[Exclusion]:
     """Exclude an interval from learning, or with no `reason` include it again."""
-    news = totals.News()
+    news = following.News()
 
     async def edit(record: Record) -> list[Exclusion]:
         head = record.head
         first, stop = _interval(head, start, end)
-        if reason is not None and head.checkpoints and first < head.floor:
+        if reason is not None and head.has_base and first < head.floor:
             raise Incompatible(
                 f"start: readings before {format_stamp(head.floor)} have left the retention, and "
                 "cannot be unlearnt. Start there or later."
             )
         table = await log.fetch(record, first, stop)
-        was, before = head.excluded, log.learnable(head, table)
+        was, before = head.exclusions, log.learnable(head, table)
         added = [] if reason is None else [Exclusion(first, stop, reason)]
-        head.exclusions = list(map(list, sorted(_outside(head.excluded, first, stop) + added)))
+        head.exclusions = sorted(_outside(head.exclusions, first, stop) + added)
         if len(head.exclusions) > MAX_EXCLUSIONS:
             raise TooLarge(f"A series holds at most {MAX_EXCLUSIONS} exclusions. Merge some.")
         if affected := table[before != log.learnable(head, table), log.TIME].astype(int).tolist():
-            await engine.replay(record, affected[0], True, affected)
+            await replay.replay(engine, record, affected[0], affected, corrected=True)
         await metering.reconsider(engine, record, first, was)
-        await engine.commit(record)
+        await commit(engine, record)
         reach = LONGEST_HOLD if head.method else 0
-        news.add(record, first - reach, stop - 1 + reach, retracted=True)
-        return head.excluded
+        news.add_spans(series, head, [(first - reach, stop - 1 + reach)], retracted=True)
+        return head.exclusions
 
     excluded = await engine.change(series, edit)
-    await totals.follow(engine, news)
+    await following.follow(engine, news)
     return excluded
 
 
@@ -150,8 +149,8 @@ async def cancel(
 
 
 def _cleared(head: Head, start: int, end: int, name: str | None) -> list[CalendarEvent]:
-    named = [event for event in head.known_events if name in (None, event.name)]
-    others = [event for event in head.known_events if name not in (None, event.name)]
+    named = [event for event in head.calendar if name in (None, event.name)]
+    others = [event for event in head.calendar if name not in (None, event.name)]
     return others + _outside(named, start, end)
 
 
@@ -161,8 +160,8 @@ async def _set_calendar(
     head = record.head
     if len(events) > MAX_CALENDAR_EVENTS:
         raise TooLarge(f"A calendar holds at most {MAX_CALENDAR_EVENTS} events. Remove old ones.")
-    changed = set(events) ^ set(head.known_events)
-    head.calendar = [list(event) for event in sorted(events, key=lambda event: event[:3])]
+    changed = set(events) ^ set(head.calendar)
+    head.calendar = sorted(events, key=lambda event: event[:3])
     _checked(head)
     since = min((event.start for event in changed), default=END) - _HOLIDAY_REACH
     if head.summary.last is not None and since <= head.summary.last:
@@ -170,11 +169,10 @@ async def _set_calendar(
             replay.forget(record)
         # An event that the calendar now explains is no longer one.
         times = (await log.fetch(record, since))[:, log.TIME]
-        spans = [Exclusion(*event[:3]) for event in changed]
-        explained = times[log.excluded(spans, times)].astype(int).tolist()
-        await engine.replay(record, since, changed=explained)
-    await engine.commit(record)
-    return head.known_events
+        explained = times[log.within(changed, times)].astype(int).tolist()
+        await replay.replay(engine, record, since, explained)
+    await commit(engine, record)
+    return head.calendar
 
 
 async def set_weather(
@@ -185,7 +183,7 @@ async def set_weather(
     async def edit(record: Record) -> dict[int, weather.Features]:
         placed = weather.place(record.head, rows)
         await weather.replace(record, placed)
-        await engine.commit(record)
+        await commit(engine, record)
         return placed
 
     return await engine.change(series, edit)

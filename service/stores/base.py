@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -26,8 +27,14 @@ LAST_CHARACTER = chr(0x10FFFF)
 """It is in no id, and sorts after all that are."""
 
 _STROKED = str.maketrans("øłđ", "old")
+BUCKETS = 64
 
 Fields = dict[str, bytes]
+
+
+def bucket_of(series: str) -> int:
+    """Series of one bucket lie together, and are the cheapest to commit together."""
+    return zlib.crc32(series.encode()) % BUCKETS
 
 
 def new_revision() -> bytes:
@@ -58,14 +65,10 @@ class Write(NamedTuple):
     revision: bytes
     put: Mapping[str, bytes]
     drop: Sequence[str]
-    scores: Sequence[float]
-    """The series' score in each of `RANKS`."""
-    description: str = ""
-
-    @property
-    def label(self) -> str:
-        """The text that a search looks in."""
-        return folded(f"{self.series}\n{self.description}")
+    scores: Mapping[str, float] = {}
+    """Its score in those of the `RANKS` in which that has changed."""
+    label: str | None = None
+    """The text that a search looks in, if that has changed. It puts a new series on the list."""
 
 
 class Store(Protocol):

@@ -1,27 +1,39 @@
--- Compare-and-set one series. Returns 1 if the write is in place, 0 if another came first.
--- KEYS: the series' hash, its bucket's index of ids and its labels, then a sorted set for each rank.
--- ARGV: the expected revision, the new one, the plan, then the value of each field to put.
+-- Compare-and-set some series of one bucket. Gives 1 for each whose write is in place, and 0 where
+-- another came first.
+-- KEYS: the bucket's index of ids, its labels, a sorted set for each rank, then each series' hash.
+-- ARGV: the plan; then for each series the expected revision, the new one, and the values to put.
 -- The plan is one JSON argument because the client's cost is by the argument.
-local expected, revision = ARGV[1], ARGV[2]
-local id, label, scores, put, drop = unpack(cjson.decode(ARGV[3]))
-
-local current = redis.call('HGET', KEYS[1], 'revision') or ''
--- Finding the new revision means that this very write was sent twice. Repeating it is harmless.
-if current ~= expected and current ~= revision then
-  return 0
+local plan = cjson.decode(ARGV[1])
+local done, at = {}, 2
+for n, write in ipairs(plan) do
+  local id, label, scores, put, drop = unpack(write)
+  local key, expected, revision = KEYS[#KEYS - #plan + n], ARGV[at], ARGV[at + 1]
+  local current = redis.pcall('HGET', key, 'revision') or ''
+  -- Finding the new revision means that this very write was sent twice. Repeating it is harmless.
+  done[n] = (current == expected or current == revision) and 1 or 0
+  if done[n] == 1 then
+    -- Out of memory, Redis refuses a script's first write and no later one: all or nothing.
+    local fields = { 'revision', revision }
+    for i, field in ipairs(put) do
+      if #fields >= 1000 then -- Lua unpacks only so many
+        redis.call('HSET', key, unpack(fields))
+        fields = {}
+      end
+      fields[#fields + 1] = field
+      fields[#fields + 1] = ARGV[at + 1 + i]
+    end
+    redis.call('HSET', key, unpack(fields))
+    for first = 1, #drop, 1000 do
+      redis.call('HDEL', key, unpack(drop, first, math.min(first + 999, #drop)))
+    end
+    if label ~= cjson.null then
+      redis.call('ZADD', KEYS[1], 0, id)
+      redis.call('HSET', KEYS[2], id, label)
+    end
+    for _, score in ipairs(scores) do
+      redis.call('ZADD', KEYS[3 + score[1]], score[2], id)
+    end
+  end
+  at = at + 2 + #put
 end
-
--- Out of memory, Redis refuses a script's first write and no later one: all or nothing.
-redis.call('HSET', KEYS[1], 'revision', revision)
-for i, field in ipairs(put) do
-  redis.call('HSET', KEYS[1], field, ARGV[3 + i])
-end
-for _, field in ipairs(drop) do
-  redis.call('HDEL', KEYS[1], field)
-end
-redis.call('ZADD', KEYS[2], 0, id)
-redis.call('HSET', KEYS[3], id, label)
-for rank, score in ipairs(scores) do
-  redis.call('ZADD', KEYS[3 + rank], score, id)
-end
-return 1
+return done

@@ -1,4 +1,4 @@
-"""A store in Redis: a hash for each series, a Lua script for each write, a pipeline a batch.
+"""A store in Redis: a hash for each series, a Lua script for each bucket's writes.
 
 Series fall into 64 buckets. A bucket's keys share a hash tag, so that even in a Cluster one script
 changes a series and the indexes that list it.
@@ -7,7 +7,7 @@ changes a series and the indexes that list it.
 import hashlib
 import heapq
 import secrets
-import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
 from itertools import chain
@@ -19,10 +19,10 @@ from redis.exceptions import ResponseError
 
 from ..errors import BoneError, Corrupt, Unavailable
 from . import redis_config
-from .base import LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write, folded
+from .base import BUCKETS, LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write, bucket_of, folded
 from .redis_link import Command, Link
 
-_BUCKETS = 64
+_RANK = {rank: number for number, rank in enumerate(RANKS)}
 
 
 class RedisStore:
@@ -33,11 +33,11 @@ class RedisStore:
             bucket: [f"{bucket}:{index}".encode() for index in ("names", "labels", *RANKS)]
             for bucket in self._buckets
         }
-        commit = (files(__package__) / "commit.lua").read_bytes()
-        self._commit_sha = hashlib.sha1(commit, usedforsecurity=False).hexdigest()
-        self._delete = (files(__package__) / "delete.lua").read_bytes()
-        self._search = (files(__package__) / "search.lua").read_bytes()
-        self._link = Link(url, timeout, wait_replicas, commit)
+        self._commit, self._delete, self._search = (
+            (files(__package__) / f"{name}.lua").read_bytes()
+            for name in ("commit", "delete", "search")
+        )
+        self._link = Link(url, timeout, wait_replicas)
 
     async def read(self, reads: Sequence[Read]) -> Sequence[Fields | BoneError]:
         commands: list[tuple[str, Command]] = []
@@ -49,20 +49,21 @@ class RedisStore:
         return [_fields(read, reply) for read, reply in zip(reads, replies, strict=True)]
 
     async def commit(self, writes: Sequence[Write]) -> Sequence[bool | BoneError]:
-        commands: list[tuple[str, Command]] = []
-        for write in writes:
-            series, expected, revision, put, drop, scores, _ = write
-            bucket, key = self._locate(series)
-            keys = (key, *self._indexes[bucket])
-            plan = orjson.dumps([series, write.label, scores, list(put), drop])
-            arguments = (expected, revision, plan, *put.values())
-            commands.append((bucket, ("EVALSHA", self._commit_sha, len(keys), *keys, *arguments)))
-        replies = await self._link.send(commands, wait=True)
-        return [_unavailable(r) if isinstance(r, Exception) else r == 1 for r in replies]
+        places = defaultdict(list)
+        for place, write in enumerate(writes):
+            places[self._buckets[bucket_of(write.series)]].append(place)
+        scripts = [(b, self._script(b, [writes[n] for n in own])) for b, own in places.items()]
+        done: list[bool | BoneError] = [False] * len(writes)
+        for own, reply in zip(
+            places.values(), await self._link.send(scripts, wait=True), strict=True
+        ):
+            for n, place in enumerate(own):
+                done[place] = _unavailable(reply) if isinstance(reply, Exception) else reply[n] == 1
+        return done
 
     async def delete(self, series: str) -> bool:
         bucket, key = self._locate(series)
-        keys = (key, *self._indexes[bucket])
+        keys = (*self._indexes[bucket], key)
         command = ("EVAL", self._delete, len(keys), *keys, series)
         return bool(_checked(await self._link.send([(bucket, command)], wait=True))[0])
 
@@ -112,8 +113,17 @@ class RedisStore:
     async def close(self) -> None:
         await self._link.close()
 
+    def _script(self, bucket: str, writes: Sequence[Write]) -> Command:
+        keys, plan, values = list[bytes | str](self._indexes[bucket]), [], list[bytes]()
+        for series, expected, revision, put, drop, scores, label in writes:
+            keys.append(f"{bucket}:series:{series}")
+            ranked = [(_RANK[rank], score) for rank, score in scores.items()]
+            plan.append((series, label, ranked, list(put), drop))
+            values += expected, revision, *put.values()
+        return "EVAL", self._commit, len(keys), *keys, orjson.dumps(plan), *values
+
     def _locate(self, series: str) -> tuple[str, str]:
-        bucket = self._buckets[zlib.crc32(series.encode()) % _BUCKETS]
+        bucket = self._buckets[bucket_of(series)]
         return bucket, f"{bucket}:series:{series}"
 
     async def _search_buckets(self, low: str, high: str, limit: int, text: str) -> list[Any]:
@@ -138,8 +148,8 @@ def _evenly_spread_tags() -> list[int]:
     """A hash tag in each 64th of a Cluster's slots, so that equal shards get equal shares."""
     tags: dict[int, int] = {}
     for tag in range(2000):
-        tags.setdefault(key_slot(b"%d" % tag) * _BUCKETS // REDIS_CLUSTER_HASH_SLOTS, tag)
-    return [tags[bucket] for bucket in range(_BUCKETS)]
+        tags.setdefault(key_slot(b"%d" % tag) * BUCKETS // REDIS_CLUSTER_HASH_SLOTS, tag)
+    return [tags[bucket] for bucket in range(BUCKETS)]
 
 
 def _fields(read: Read, reply: Any) -> Fields | BoneError:

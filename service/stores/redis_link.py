@@ -28,15 +28,11 @@ Command = tuple[Any, ...]
 
 
 class Link:
-    """`script` is the source of the one that EVALSHA commands run.
+    """A write waits for `wait_replicas` replicas; given None, for all that its server has."""
 
-    A write waits for `wait_replicas` replicas; given None, for all that its server has.
-    """
-
-    def __init__(self, url: str, timeout: float, wait_replicas: int | None, script: bytes) -> None:
+    def __init__(self, url: str, timeout: float, wait_replicas: int | None) -> None:
         self.client, self._sentinel = connect(url, timeout)
         self._url, self._timeout, self._wait_replicas = url, timeout, wait_replicas
-        self._script = script
         self._has_slots = isinstance(self.client, RedisCluster)
         self._paused_until: dict[object, float] = {}
         self._counted: dict[object, tuple[float, int]] = {}
@@ -144,14 +140,11 @@ class Link:
     async def _pipeline(self, node: Any, commands: list[Command], wait: bool) -> list[Any]:
         if time.monotonic() < self._paused_until.get(node, 0):
             return [TimeoutError()] * len(commands)
-        if committing := commands[0][0] == "EVALSHA":
-            # Sending the source once teaches it to a server that has restarted or taken over.
-            commands[0] = ("EVAL", self._script, *commands[0][2:])
         pipeline: Any = self.client.pipeline(transaction=False)
         # Redis syncs its log after each 16 KB or so that it reads, so once for every commit in a
         # pipeline. MULTI makes that once for the batch; a Cluster allows it only within a slot.
         # Kvrocks needs it even for one commit: it writes a script's commands one by one.
-        grouped = committing and not self._has_slots
+        grouped = wait and not self._has_slots
         for command in [("MULTI",), *commands, ("EXEC",)] if grouped else commands:
             pipeline.execute_command(*command)
         try:

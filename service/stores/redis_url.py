@@ -1,10 +1,8 @@
 """One URL for every kind of Redis: a single server, a Sentinel set or a Cluster."""
 
-from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-import hiredis
 from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.cluster import ClusterNode
 from redis.asyncio.connection import parse_url
@@ -44,7 +42,7 @@ def _connect(url: str, timeout: float) -> tuple[Redis | RedisCluster, Sentinel |
     parts = urlsplit(url)
     scheme, _, topology = parts.scheme.partition("+")
     if not topology:
-        return _packing_in_c(Redis.from_url(url, **options)), None
+        return _checked(Redis.from_url(url, **options)), None
 
     credentials, at, hosts = parts.netloc.rpartition("@")
     addresses = [_address(host) for host in hosts.split(",")]
@@ -67,20 +65,12 @@ def _connect(url: str, timeout: float) -> tuple[Redis | RedisCluster, Sentinel |
             **{key: value for key, value in options.items() if key.startswith("ssl")},
         },
     )
-    return _packing_in_c(sentinel.master_for(unquote(name), db=int(db or 0), **options)), sentinel
+    return _checked(sentinel.master_for(unquote(name), db=int(db or 0), **options)), sentinel
 
 
-def _packing_in_c(client: Redis) -> Redis:
-    """Hand pipelines straight to hiredis. The client's checks of each argument cost far more."""
-
-    def pack_commands(_: object, commands: Iterable[tuple[Any, ...]]) -> list[bytes]:
-        return [hiredis.pack_command(command) for command in commands]
-
+def _checked(client: Redis) -> Redis:
     pool: Any = client.connection_pool
     pool.make_connection()  # which refuses an unknown option now, rather than at each use
-    pool.connection_class = type(
-        "Packing", (pool.connection_class,), {"pack_commands": pack_commands}
-    )
     return client
 
 

@@ -32,7 +32,8 @@ _SELECT_ALL = "SELECT name, CAST(value AS BLOB) FROM fields WHERE series = ?"
 _SELECT_SOME = f"{_SELECT_ALL} AND name IN (SELECT value FROM json_each(?))"
 _PUT = """INSERT INTO fields VALUES (?, ?, ?)
 ON CONFLICT (series, name) DO UPDATE SET value = excluded.value"""
-_LIST = f"REPLACE INTO series (name, label, {', '.join(RANKS)}) VALUES (?, ?{', ?' * len(RANKS)})"
+_LIST = """INSERT INTO series (name, label) VALUES (?, ?)
+ON CONFLICT (name) DO UPDATE SET label = excluded.label"""
 _STILL_WRITABLE = 1  # second after a write. Anyone may ping, and each probe syncs the disk.
 
 
@@ -158,7 +159,11 @@ class SQLiteStore:
             "DELETE FROM fields WHERE series = ? AND name = ?",
             [(series, name) for name in write.drop],
         )
-        self._db.execute(_LIST, [series, write.label, *write.scores])
+        if write.label is not None:
+            self._db.execute(_LIST, [series, write.label])
+        if ranks := ", ".join(f"{rank} = ?" for rank in write.scores):
+            query = f"UPDATE series SET {ranks} WHERE name = ?"
+            self._db.execute(query, [*write.scores.values(), series])
         return True
 
     async def _column(self, query: str, *arguments: object) -> list[T]:

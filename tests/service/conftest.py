@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from bone_service.engine.update import stepping
 from tests.service.support import Api, in_process
 
 _NAMES = (f"meter-{n}" for n in itertools.count())
@@ -25,6 +26,19 @@ def short_api(tmp_path_factory):
 @pytest.fixture
 def name():
     return next(_NAMES)
+
+
+@pytest.fixture
+def learnt(monkeypatch):
+    """How many readings each call of a model learns, in the services of this process."""
+    counts, step = [], stepping._step
+
+    def counted(engine, legs):
+        counts.append(sum(len(leg.times) for leg in legs))
+        return step(engine, legs)
+
+    monkeypatch.setattr(stepping, "_step", counted)
+    return counts
 
 
 @pytest.fixture

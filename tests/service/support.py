@@ -9,8 +9,8 @@ from datetime import datetime
 
 import httpx
 import numpy as np
-import orjson
 import uvicorn
+from msgspec import json
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 from xxhash import xxh3_64_digest
@@ -19,10 +19,11 @@ from bone_core.forecasting import simulate
 from bone_service import server
 from bone_service.app import create_app
 from bone_service.cli import app
+from bone_service.engine.stored.head import Head
 from bone_service.engine.stored.record import decode_head
 from bone_service.settings import Settings
 from bone_service.stores import open_store
-from bone_service.stores.base import RANKS, REVISION, Read, Write, new_revision
+from bone_service.stores.base import REVISION, Read, Write, new_revision
 from bone_service.times import HOUR
 from bone_service.times import format_stamp as stamp
 from tests.servers import free_port, wait_for
@@ -162,19 +163,21 @@ class Api:
         """Replace some fields. None removes one."""
         put = {name: value for name, value in fields.items() if value is not None}
         drop, expected = list(fields.keys() - put.keys()), self.stored(series)[REVISION]
-        write = Write(series, expected, new_revision(), put, drop, [0] * len(RANKS))
+        write = Write(series, expected, new_revision(), put, drop)
         assert self._with_store(lambda store: store.commit([write])) == [True]
 
     def copy_head(self, series, names):
         """Series that can be listed, and no more: a quick way to a large fleet."""
         fields = {"head": self.stored(series)["head"]}
-        head = decode_head(series, fields)
-        listing = head.scores(), head.description
-        writes = [Write(name, b"", new_revision(), fields, [], *listing) for name in names]
+        head = decode_head(series, fields, Head)
+        writes = [
+            Write(name, b"", new_revision(), fields, [], head.scores(), head.label(name))
+            for name in names
+        ]
         assert set(self._with_store(lambda store: store.commit(writes))) == {True}
 
     def edit_head(self, series, **changes):
-        head = orjson.dumps(orjson.loads(self.stored(series)["head"][8:]) | changes)
+        head = json.encode(json.decode(self.stored(series)["head"][8:]) | changes)
         self.tamper(series, head=xxh3_64_digest(head) + head)
 
     def _with_store(self, use):

@@ -119,7 +119,7 @@ def test_a_long_batch_blocks_nothing_until_the_service_is_full(tmp_path, monkeyp
         assert finish.wait(60)
         return learn(*arguments)
 
-    batch = rows("long", 100)
+    batch = rows("long", 400)
     with in_process(data_dir=tmp_path, max_pending=2) as api, ThreadPoolExecutor(2) as pool:
         api.update(batch[0])
         monkeypatch.setattr(Forecaster, "learn", slowly)
@@ -137,7 +137,7 @@ def test_a_long_batch_blocks_nothing_until_the_service_is_full(tmp_path, monkeyp
             assert api.metric("bone_overloaded_total") == 1
         finally:
             finish.set()
-        assert [counts(reply.result()) for reply in slow] == [{"applied": 99}, {"applied": 100}]
+        assert [counts(reply.result()) for reply in slow] == [{"applied": 399}, {"applied": 400}]
         assert counts(api.update(rows("other", 2))) == {"duplicates": 1, "applied": 1}
 
 
@@ -150,7 +150,7 @@ def test_a_commit_is_whole_though_the_server_dies_in_it(tmp_path):
         asyncio.get_running_loop().call_later(0.3, redis.kill)
         while True:
             expected, revision = revision, new_revision()
-            write = Write("m", expected, revision, dict.fromkeys(fields, revision), [], [])
+            write = Write("m", expected, revision, dict.fromkeys(fields, revision), [])
             if await store.commit([write]) != [True]:
                 break
         await store.close()

@@ -107,14 +107,15 @@ def test_a_word_is_corrected_cleared_or_refused(api, name):
     assert (counts(reply), "12 different" in reply["detail"]) == ({"applied": 10, "rejected": 3}, 1)
 
 
-def test_a_new_column_relearns_nothing_and_agrees_with_a_backfill(api, name, monkeypatch):
+def test_a_new_column_relearns_nothing_and_agrees_with_a_backfill(api, name, learnt):
     readings = rows(name, WEEK + 10, weather=True)
     for n, row in enumerate(readings[WEEK:]):
         row["features"]["apparent"] = row["features"]["temperature"] - n % 3
     api.update(readings[:WEEK] + renamed(readings[::-1], f"{name} backwards"))
-    monkeypatch.delattr(Forecaster, "learn")
+    learnt.clear()
     for row in readings[WEEK:]:
         api.update(row)
+    assert sum(learnt) == 10
     assert api.bands(name).tolist() == api.bands(f"{name} backwards").tolist()
 
 
@@ -134,8 +135,8 @@ def test_weather_is_used_as_far_as_it_is_known_and_the_rest_is_named(api, name):
 
 
 def test_the_first_forecast_from_afar_is_kept_beside_the_last(api, name, monkeypatch):
-    readings, seen, learn = rows(name, 200, weather=True), [], Forecaster.learn
-    times = START + HOUR * np.arange(20, 200)
+    readings, seen, learn = rows(name, 400, weather=True), [], Forecaster.learn
+    times = START + HOUR * np.arange(20, 360)
     for sent, value in [(20, 1), (30, 2), (40, 3)]:
         api.update(readings[:sent])
         weather = [{"timestamp": stamp(at), "features": {"temperature": value}} for at in times]

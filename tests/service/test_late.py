@@ -1,59 +1,85 @@
 """Late data: it gives the result of data in order, at a cost that follows how late it is."""
 
 import random
+import re
 
 import numpy as np
 import pytest
 
-from bone_core.forecasting import Forecaster
 from bone_service.engine.stored import packing
-from tests.service.support import WEEK, renamed, rows, scaled
+from bone_service.times import DAY
+from tests.service.support import START, WEEK, counts, renamed, rows, scaled
+
+NEAR = 6  # steps within which one restore point serves for another
 
 
-@pytest.fixture
-def run_lengths(monkeypatch):
-    """How many readings each run of the model learns. Batched steps are no runs."""
-    lengths, learn = [], Forecaster.learn
-
-    def counted(forecaster, state, readings):
-        lengths.append(len(readings))
-        return learn(forecaster, state, readings)
-
-    monkeypatch.setattr(Forecaster, "learn", counted)
-    return lengths
+def points(api, series):
+    return [field for field in api.stored(series) if re.fullmatch(r"undo:\d+", field)]
 
 
-def undo_fields(api, series):
-    return [field for field in api.stored(series) if field.startswith("undo:")]
-
-
-@pytest.mark.parametrize(("hours", "relearnt"), [(1, 0), (8, 0), (100, 101)])
-def test_a_late_reading_relearns_only_what_followed_it(api, name, run_lengths, hours, relearnt):
-    *history, late = (readings := rows(name, 5 * WEEK + hours + 1))[: 5 * WEEK + 1]
+@pytest.mark.parametrize("hours", [1, 8, 100])
+def test_a_late_reading_relearns_only_what_followed_it(api, name, learnt, hours):
+    *history, late = (readings := rows(name, 3 * WEEK + hours + 1))[: 3 * WEEK + 1]
     api.update(history)
-    run_lengths.clear()
-    for row in [*readings[5 * WEEK + 1 :], late]:
+    for row in readings[3 * WEEK + 1 :]:
         api.update(row)
-    assert sum(run_lengths) == relearnt
-    assert undo_fields(api, name) == []
+    learnt.clear()
+    api.update(late)
+    assert hours + 1 <= sum(learnt) < hours + 1 + NEAR
+    assert len(points(api, name)) == 2
     api.update(renamed(readings, f"{name} in order"))
     api.assert_alike(name, f"{name} in order")
 
 
-def test_gaps_in_a_backfill_and_corrections_leave_a_way_back_for_a_week(api, name, run_lengths):
-    readings = rows(name, 7 * WEEK)
-    now = 5 * WEEK
-    api.update(readings[: now - 30] + readings[now - 29 : now])
-    run_lengths.clear()
-    api.update(readings[now - 30])
-    assert run_lengths == [30]
+def test_a_gap_in_a_backfill_and_a_correction_leave_a_way_back(api, name, learnt):
+    readings = rows(name, 8 * WEEK)
+    now = 4 * WEEK
+    api.update(readings[: now - 130] + readings[now - 129 : now])
+    learnt.clear()
+    api.update(readings[now - 130])
+    assert sum(learnt) == 130
 
-    api.update(scaled(readings[now - 20 : now - 19], 2))
-    run_lengths.clear()
-    api.update(scaled(readings[now - 30 : now - 29], 2))
-    assert sum(run_lengths) < 48
+    for first, second in [(3, 5), (120, 180)]:
+        api.update(scaled(readings[now - first : now - first + 1], 2))
+        learnt.clear()
+        api.update(scaled(readings[now - second : now - second + 1], 2))
+        assert sum(learnt) <= 2 * first + NEAR
     api.update(readings[now:])
-    assert undo_fields(api, name) == []
+    assert len(points(api, name)) == 2
+
+
+@pytest.mark.parametrize("size", [1, 24])
+def test_yesterday_is_always_within_reach(api, name, learnt, size):
+    readings = rows(name, 3 * WEEK + 72)
+    api.update(readings[: 3 * WEEK])
+    for now in range(3 * WEEK + 24, len(readings) + 1, 24):
+        for start in range(now - 24, now, size):
+            api.update(readings[start : start + size])
+        readings[now - 48 : now - 24] = scaled(readings[now - 48 : now - 24], 1.01)
+        learnt.clear()
+        assert api.update(readings[now - 48 : now - 24])["corrected"] == 24
+        assert sum(learnt) <= 96
+        assert len(points(api, name)) == 2
+    api.update(renamed(readings, f"{name} in order"))
+    api.assert_alike(name, f"{name} in order")
+
+
+def test_an_old_series_keeps_last_month_within_reach(api, name, learnt):
+    readings = rows(name, 12 * WEEK)
+    api.update(rows(name, 24, START - 400 * DAY) + readings)
+    learnt.clear()
+    api.update(scaled(readings[-30 * 24 :][:1], 1.01))
+    assert sum(learnt) <= 64 * 24
+
+
+def test_a_batch_is_one_call_of_the_model_whatever_else_is_in_it(api, name, learnt):
+    meters = [rows(f"{name}-{n}", 12, seed=n) for n in range(30)]
+    api.update([row for meter in meters for row in meter[:10]])
+    learnt.clear()
+    others = scaled(meters[0][3:4], 2) + rows(f"{name}-new", 1)
+    reply = api.update(others + [meter[10] for meter in meters[1:]])
+    assert counts(reply) == {"applied": 30, "corrected": 1}
+    assert learnt[0] == 29
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -86,5 +112,3 @@ def test_packing_changes_no_number(count):
     values[:, 4] = 1e15 - np.arange(count)
     values[::3, 5], values[:, 6], values[:, 7] = np.nan, np.nan, 1e-300
     np.testing.assert_array_equal(packing.unpack_table(packing.pack_table(values)), values)
-    data = values.tobytes()
-    assert packing.unpack_words(packing.pack_words(data, count), count) == data

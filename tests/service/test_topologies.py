@@ -93,7 +93,7 @@ class Endpoint(socketserver.ThreadingTCPServer):
     def finish_request(self, client, _):
         with socket.create_connection(("127.0.0.1", self.port)) as server, suppress(OSError):
             other = {client: server, server: client}
-            while data := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
+            while data := (source := select.select(other, [])[0][0]).recv(1 << 16):
                 other[source].sendall(data)
 
     def __exit__(self, *_):
@@ -132,7 +132,7 @@ def test_a_write_is_confirmed_only_by_the_shard_that_has_its_slot(tmp_path):
     async def commit_after_a_move(nodes):
         store = RedisStore(nodes[0].url, prefix="p", timeout=1, wait_replicas=1)
         first, second = (
-            Write("m", old, new, {"a": new}, [], []) for old, new in pairwise([b"", b"1", b"2"])
+            Write("m", old, new, {"a": new}, []) for old, new in pairwise([b"", b"1", b"2"])
         )
         while await store.commit([first]) != [True]:  # a plain URL finds the other shards
             await asyncio.sleep(0.1)

@@ -9,17 +9,18 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from bone_core.forecasting import MAX_HORIZON, Forecast, Forecaster, Query
+from bone_core.forecasting import MAX_HORIZON, Forecast, Forecaster
 
 from ... import words
 from ...errors import Invalid, NotFound
 from ...times import HOUR, Day, format_duration, format_stamp
+from .. import outlook
 from ..engine import Engine
-from ..stored import log, states, weather
+from ..stored import log, weather
 from ..stored.head import Head
 from ..stored.record import Record
-from . import series as queries
 from .attention import is_stale, silence
+from .series import catch_up
 
 _LONGEST_PAUSE = 6 * HOUR
 
@@ -37,6 +38,7 @@ async def forecast(
 
     async def look(record: Record) -> Answer:
         head = record.head
+        await catch_up(engine, record)
         last = head.summary.last
         if last is None:
             raise NotFound(f"Series {series!r} has no reading yet. Send one with POST /update.")
@@ -44,24 +46,17 @@ async def forecast(
         skipped, horizon = (
             _horizon(head, span) if isinstance(span, int) else _day(head, origin, span)
         )
-        await queries.check_model(engine, head)
         if horizon == head.step == HOUR and not (
             rows or explain or max(head.weather_until, origin) > last
         ):
             return Answer(
-                head, Forecast(np.array([last + HOUR]), np.array([head.summary.ahead])), {}
+                head, Forecast(np.array([last + HOUR]), np.array([head.summary.ahead], float)), {}
             )
 
         async with engine.query_slots:
-            forecaster = head.forecaster
-            pages = forecaster.pages(origin, horizon)
-            await record.fetch([*states.fields(pages), "weather"])
-            coming = weather.laid_over(head, dict(record.get_list("weather")), rows)
-            future = weather.as_readings(head, coming) if coming else None
-            skip = (origin - last) // head.step
-            query = Query(forecaster, states.get(record, pages), horizon, future, skip)
+            query, warnings = await outlook.query(record, horizon, origin, rows)
             made = await engine.models.forecast(query)
-            made = replace(made, warnings=(*made.warnings, *weather.unused(head, coming)))
+            made = replace(made, warnings=(*made.warnings, *warnings))
             by_column = await asyncio.to_thread(Forecaster.explain, *query) if explain else {}
             parts: dict[str, NDArray[np.float64]] = {}
             for column, part in by_column.items():
@@ -69,7 +64,7 @@ async def forecast(
                 parts[name] = parts.get(name, 0) + part[skipped:]
             return Answer(head, made[skipped:], parts)
 
-    answer = await queries.view_model(engine, series, look)
+    answer = await engine.view(series, look)
     if is_stale(answer.head, engine.settings):
         warnings = (*answer.forecast.warnings, silence(answer.head))
         return answer._replace(forecast=replace(answer.forecast, warnings=warnings))

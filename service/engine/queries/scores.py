@@ -1,12 +1,10 @@
-"""Keeping a series' forecasts, reading them back, and scoring them against its readings."""
+"""A series' kept forecasts, and their scores against its readings."""
 
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import Invalid
 from ...fields import LAST_WEEK
 from ...times import DAY, Instant
 from ..engine import Engine
@@ -16,7 +14,6 @@ from ..stored.record import Record
 
 BAND = (0.05, 0.95)
 _WEEK = 7 * DAY
-_AHEAD = 62 * DAY  # so that all of next month fits
 
 
 class Score(NamedTuple):
@@ -28,26 +25,6 @@ class Score(NamedTuple):
     after_the_fact: int = 0
 
 
-async def keep(
-    engine: Engine, series: str, name: str, points: Sequence[tuple[Instant, Point]]
-) -> kept.Receipt:
-    async def edit(record: Record) -> kept.Receipt:
-        placed: dict[int, Point] = {}
-        times = grid.place(record.head, [stamp for stamp, _ in points], time.time() + _AHEAD)
-        for position, (at, (_, point)) in enumerate(zip(times, points, strict=True)):
-            if isinstance(at, Invalid):
-                raise Invalid(f"points.{position}.{at}")
-            if placed.setdefault(at, point) != point:
-                raise Invalid(
-                    f"points.{position}.timestamp: an earlier point is for the same step."
-                )
-        receipt = await kept.keep(record, name, placed, engine.settings.retention)
-        await engine.commit(record)
-        return receipt
-
-    return await engine.change(series, edit)
-
-
 async def points(
     engine: Engine, series: str, name: str, start: Instant | None, end: Instant | None
 ) -> dict[int, Point]:
@@ -56,14 +33,6 @@ async def points(
             return await kept.fetch(record, name, *grid.interval(record.head, start, end))
 
     return await engine.view(series, look)
-
-
-async def discard(engine: Engine, series: str, name: str) -> None:
-    async def edit(record: Record) -> None:
-        kept.drop(record, name)
-        await engine.commit(record)
-
-    await engine.change(series, edit)
 
 
 async def scores(

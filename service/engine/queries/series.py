@@ -1,19 +1,17 @@
-"""Questions about a series. None changes what it has learnt."""
+"""Questions about a series. None writes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from ...times import Instant
-from .. import edits
 from ..engine import Engine
 from ..stored import grid, kept, log, states
 from ..stored.head import Head
 from ..stored.record import Record
 from ..stored.weather import Features
-from ..totals import following as totals
-
-T = TypeVar("T")
+from ..totals import following
+from ..update import replay
 
 
 class Description(NamedTuple):
@@ -32,16 +30,12 @@ class Past(NamedTuple):
     following: int | None
 
 
-class _Outdated(Exception):
-    """The series' model has another layout than this version's."""
-
-
 async def describe(engine: Engine, series: str) -> Description:
     async def look(record: Record) -> Description:
-        head, members = record.head, await totals.weights(record)
+        head, members = record.head, await following.weights(record)
         if head.summary.last is None:
             return Description(head, members, [])
-        await check_model(engine, head)
+        await catch_up(engine, record)
         await record.fetch(states.fields(()))
         lengths, weights = await asyncio.to_thread(
             head.forecaster.runlengths, states.get(record, ())
@@ -50,7 +44,7 @@ async def describe(engine: Engine, series: str) -> Description:
             head, members, sorted(zip(lengths.tolist(), weights.tolist(), strict=True))
         )
 
-    return await view_model(engine, series, look)
+    return await engine.view(series, look)
 
 
 async def history(
@@ -99,16 +93,7 @@ async def weather(engine: Engine, series: str) -> dict[int, Features]:
     return await engine.view(series, look)
 
 
-async def view_model(engine: Engine, series: str, look: Callable[[Record], Awaitable[T]]) -> T:
-    """Like `Engine.view`, for a `look` that calls `check_model` before it uses the model."""
-    while True:
-        try:
-            return await engine.view(series, look)
-        except _Outdated:
-            await edits.upgrade(engine, series)
-
-
-async def check_model(engine: Engine, head: Head) -> None:
-    await engine.models.compiled(head)
-    if head.layout != head.forecaster.layout:
-        raise _Outdated
+async def catch_up(engine: Engine, record: Record) -> None:
+    """Call this before using a series' model. If it is outdated, this record alone relearns."""
+    if await replay.replay(engine, record):
+        engine.behind.add(record.series)

@@ -13,23 +13,23 @@ from .head import Head
 
 def place(head: Head, stamps: Sequence[Instant], latest: float) -> list[int | Invalid]:
     """Each stamp's time on the grid, or the reason why it has none."""
-    anchor = head.first
-    placed: list[int | Invalid] = []
+    anchor, placed = head.first, list[int | Invalid]()
     for instant in instants(head, stamps, latest):
-        try:
-            placed.append(
-                instant
-                if isinstance(instant, Invalid)
-                else (anchor := _snap(head, instant, anchor))
-            )
-        except Invalid as error:
-            placed.append(error)
+        if isinstance(instant, Invalid):
+            placed.append(instant)
+        elif anchor is not None and not (instant - anchor) % head.step:
+            placed.append(int(instant))
+        else:
+            try:
+                placed.append(anchor := _snap(head, instant, anchor))
+            except Invalid as error:
+                placed.append(error)
     return placed
 
 
 def instants(head: Head, stamps: Sequence[Instant], latest: float) -> list[float | Invalid]:
     """The same for stamps that need not lie on the grid."""
-    folds = _folds(stamps)
+    folds = _folds(stamps) if datetime in map(type, stamps) else {}
     found: list[float | Invalid] = []
     for position, stamp in enumerate(stamps):
         try:
@@ -82,7 +82,7 @@ def interval(head: Head, start: Instant | None, end: Instant | None) -> tuple[in
 def _folds(stamps: Sequence[Instant]) -> dict[int, int]:
     """Which occurrence is meant, for each wall-clock time that a rising request has just twice."""
     clock = [(n, stamp) for n, stamp in enumerate(stamps) if isinstance(stamp, datetime)]
-    if not clock or clock[0][1] > clock[-1][1]:
+    if clock[0][1] > clock[-1][1]:
         return {}
     positions = defaultdict(list)
     for position, stamp in clock:

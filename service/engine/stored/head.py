@@ -1,20 +1,20 @@
 """The head of a series: its settings and all that can be said of it without its model."""
 
 import time
-from collections.abc import Callable
-from dataclasses import MISSING, Field, dataclass, field, fields
-from functools import cache, lru_cache, partial
-from typing import Any, NamedTuple, Self, TypedDict
+from functools import lru_cache
+from typing import NamedTuple
 
-import orjson
+import msgspec
+from msgspec import Struct, field
 
 from bone_core.forecasting import CalendarEvent, Forecaster
 
 from ... import words
 from ...agents import stored_recipe, why_missing
 from ...measures import Measure, Method
+from ...stores.base import folded
 from ...times import END, HOUR
-from .migrations import FORMAT, Stored, migrated
+from .migrations import FORMAT, migrated
 from .runs import Runs
 
 COMPLETENESS = "%measured"
@@ -27,8 +27,7 @@ _REASONS = {
 }
 
 
-@dataclass
-class Summary:
+class Summary(Struct, omit_defaults=True, gc=False):
     """A model's view of its series after the last reading that it learnt."""
 
     observations: int = 0
@@ -43,22 +42,21 @@ class Summary:
     error: float | None = None
     naive_error: float | None = None
     coverage: float | None = None
-    ahead: list[float] = field(default_factory=list)
+    ahead: list[float | None] = field(default_factory=list)
     """The knots of the forecast for one hour after `last`."""
     trouble: str | None = None
 
-    @classmethod
-    def decode(cls, stored: Stored) -> Self:
-        return cls(*_values(cls, stored))
 
-
-class RestorePoint(TypedDict):
-    """The head's part of a state that ended at `last`, and the fields that are `saved` of it."""
+class RestorePoint(Struct, array_like=True, gc=False):
+    """The state after the reading at `last`. It stays until the series has reached two times."""
 
     last: int
-    summary: Stored
-    pages: Runs
-    saved: list[str]
+    until: int = 0
+    """As a routine point."""
+    awaited: int = 0
+    """As one where a change is likely."""
+    saved: int = 0
+    """The pages that have been overwritten since, as bits."""
 
 
 class Exclusion(NamedTuple):
@@ -67,8 +65,7 @@ class Exclusion(NamedTuple):
     reason: str
 
 
-@dataclass
-class Head:
+class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False):
     step: int
     timezone: str | None
     country: str | None
@@ -82,7 +79,6 @@ class Head:
     measure: Measure = "interval"
     limit: float | None = None
     lower_limit: float | None = None
-    format: int = FORMAT
 
     columns: list[str] = field(default_factory=list)
     """The features in the log, in order of arrival."""
@@ -98,14 +94,21 @@ class Head:
     floor: int = 0
     trimmed: int = 0
     """Readings before `floor` have left the log; `trimmed` of them were learnt."""
-    exclusions: list[list[int | str]] = field(default_factory=list)
-    calendar: list[list[Any]] = field(default_factory=list)
+    exclusions: list[Exclusion] = field(default_factory=list)
+    calendar: list[CalendarEvent] = field(default_factory=list)
 
+    inputs: list[str] = field(default_factory=list)
+    """The features that the stored model reads, in their places."""
     layout: str | None = None
-    """The fingerprint of the model that wrote the state and the checkpoints; None if none has."""
-    checkpoints: dict[str, int] = field(default_factory=dict)
-    """For each stored checkpoint, the time before which it has learnt every reading."""
-    pages: Runs = field(default_factory=list)
+    """The fingerprint of the model that wrote the state; None if none has."""
+    obsolete: list[str] = field(default_factory=list)
+    """Fields of an earlier format. The next commit removes them."""
+    stood_in: bool = False
+    """Whether its agent was missing when it last learnt."""
+    has_base: bool = False
+    """Whether the model is kept as it was at `floor`."""
+    pages: int = 0
+    """Those of the state that exist, as bits."""
     restore_points: list[RestorePoint] = field(default_factory=list)
     summary: Summary = field(default_factory=Summary)
     alerts: dict[str, int] = field(default_factory=dict)
@@ -135,17 +138,29 @@ class Head:
     """The totals that are told of this series' readings."""
 
     @classmethod
-    def decode(cls, data: bytes) -> Self:
-        stored = migrated(orjson.loads(data))
-        stored["summary"] = Summary.decode(stored["summary"])
-        return cls(*_values(cls, stored))
+    def decode(cls, data: bytes) -> "Head":
+        try:
+            return _DECODER.decode(data)
+        except msgspec.ValidationError:
+            return msgspec.convert(migrated(msgspec.json.decode(data)), Head)
 
     def encode(self) -> bytes:
-        return orjson.dumps(self)
+        return msgspec.json.encode(self)
+
+    @staticmethod
+    def absent(name: str) -> str:
+        return (
+            f"There is no series {name!r}. Send it a reading with POST /update, or see GET /series."
+        )
 
     @property
     def feature_columns(self) -> list[str]:
         return [name for name in self.columns if name != COMPLETENESS]
+
+    @property
+    def takes_loads(self) -> bool:
+        """Whether what is sent to it is the load of each step."""
+        return self.measure == "interval" and not self.members
 
     @property
     def limits(self) -> tuple[float | None, float | None]:
@@ -171,15 +186,7 @@ class Head:
     @property
     def forecaster(self) -> Forecaster:
         settings = self.step, self.timezone, self.country, self.agent, self.sensitivity
-        return _forecaster(*settings, tuple(self.model_features), tuple(self.known_events))
-
-    @property
-    def known_events(self) -> list[CalendarEvent]:
-        return [CalendarEvent._make(event) for event in self.calendar]
-
-    @property
-    def excluded(self) -> list[Exclusion]:
-        return [Exclusion._make(exclusion) for exclusion in self.exclusions]
+        return _forecaster(*settings, tuple(self.inputs), tuple(self.calendar))
 
     @property
     def status(self) -> str:
@@ -197,38 +204,29 @@ class Head:
     def last_heard(self) -> int:
         return self.created if self.summary.last is None else self.summary.last
 
-    def scores(self) -> tuple[float, ...]:
-        """The series' place in each of the store's `RANKS`: the higher, the more it stands out."""
+    def label(self, name: str) -> str:
+        return folded(f"{name}\n{self.description}")
+
+    def scores(self) -> dict[str, float]:
+        """The series' place in each of the store's `RANKS`: the higher, the more it stands out.
+
+        Shares are cut to hundredths, so that most readings move a series in one rank only.
+        """
         summary = self.summary
-        error, naive = summary.error or 0, summary.naive_error or 0
-        return (
-            self.alerts.get("regime_change", 0),
-            self.alerts.get("data_fault", 0),
-            summary.changepoint_probability or 0,
-            -self.last_heard,
-            min(error / naive, 1e6) if summary.ready and naive else 0,
-            int(self.status_reason is not None),
-            self.limit_probability or 0,
-            0 if self.assess_at is None else END - self.assess_at,
-        )
+        error, naive = summary.error or 0, summary.ready and summary.naive_error
+        return {
+            "regime_change": self.alerts.get("regime_change", 0),
+            "data_fault": self.alerts.get("data_fault", 0),
+            "changing": int(100 * (summary.changepoint_probability or 0)) / 100,
+            "stale": -self.last_heard,
+            "worse_than_naive": int(100 * min(error / naive, 1e6)) / 100 if naive else 0,
+            "degraded": int(summary.trouble is not None or self.stood_in),
+            "limit_at_risk": self.limit_probability or 0,
+            "due": 0 if self.assess_at is None else END - self.assess_at,
+        }
 
 
-def _values(kind: Any, stored: Stored) -> list[Any]:
-    """A value for each field, by default where none is stored. Keywords would be slower."""
-    return [stored[name] if name in stored else default() for name, default in _defaults(kind)]
-
-
-@cache
-def _defaults(kind: Any) -> list[tuple[str, Callable[[], Any]]]:
-    def default(one: Field[Any]) -> Any:
-        if one.default is MISSING:
-            raise ValueError(f"its head lacks {one.name!r}")
-        return one.default
-
-    return [
-        (one.name, partial(default, one) if one.default_factory is MISSING else one.default_factory)
-        for one in fields(kind)
-    ]
+_DECODER = msgspec.json.Decoder(Head)
 
 
 @lru_cache(4096)

@@ -13,12 +13,12 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bone_core.forecasting import Readings
+from bone_core.forecasting import CalendarEvent
 
 from ... import words
 from ...errors import Corrupt
 from ...times import DAY, END, format_stamp
-from . import packing, runs, weather
+from . import packing, runs
 from .head import COMPLETENESS, Exclusion, Head
 from .record import Record
 
@@ -65,17 +65,9 @@ async def find_ends(record: Record) -> None:
 
 
 def get(record: Record, days: Iterable[int]) -> Table:
-    width = FEATURES + len(record.head.columns)
-    tables = [decode(data, width) for day in days if (data := _stored(record, day))]
-    table = np.concatenate(tables) if tables else np.empty((0, width))
-    # A row that was stored before a word came has no 0 for it.
-    for feature in words.features_of(filter(words.is_worded, record.head.columns)):
-        own = FEATURES + np.flatnonzero(
-            [words.feature_of(n) == feature for n in record.head.columns]
-        )
-        said = np.isfinite(table[:, own]).any(1, keepdims=True)
-        table[:, own] = np.where(said, np.nan_to_num(table[:, own]), np.nan)
-    return table
+    columns = record.head.columns
+    tables = [decode(data, columns) for day in days if (data := _stored(record, day))]
+    return np.concatenate(tables) if tables else np.empty((0, FEATURES + len(columns)))
 
 
 def put(record: Record, table: Table, days: Collection[int]) -> None:
@@ -89,18 +81,23 @@ def put(record: Record, table: Table, days: Collection[int]) -> None:
         record.head.days = runs.changed(record.head.days, days, empty)
 
 
-def append(record: Record, row: Sequence[float]) -> None:
-    """Add a row after the newest, on a day that was fetched."""
-    head, day = record.head, int(row[TIME]) // DAY
+def append(record: Record, table: Table) -> None:
+    """Add rows after the newest, on days that were fetched."""
+    head, (count, width) = record.head, table.shape
+    day, newest = int(table.item(0, TIME)) // DAY, int(table.item(count - 1, TIME))
+    if newest // DAY > day:
+        split = np.searchsorted(table[:, TIME], (day + 1) * DAY)
+        append(record, table[:split])
+        return append(record, table[split:])
     if not (data := _stored(record, day)):
-        data, head.days = bytes([len(row)]), runs.changed(head.days, [day])
-    if data[0] != len(row):
-        data = encode(decode(data, len(row)))
-    data += np.array(row, "<f8").tobytes()
-    whole = (row[TIME] + head.step) // DAY > day
-    record.put(
-        f"log:{day}", _PACKED + packing.pack_table(decode(data, len(row))) if whole else data
-    )
+        data, head.days = bytes([width]), runs.changed(head.days, [day])
+    elif data[0] != width:
+        data = encode(decode(data, head.columns))
+    data += table.astype("<f8", copy=False).tobytes()
+    if (newest + head.step) // DAY > day:
+        data = _PACKED + packing.pack_table(decode(data, head.columns))
+    head.newest = newest
+    return record.put(f"log:{day}", data)
 
 
 def as_issued(forecasts: ArrayLike) -> NDArray[np.float64]:
@@ -119,13 +116,15 @@ def between(table: Table, start: int, end: int = END) -> Table:
 
 def learnable(head: Head, table: Table) -> NDArray[np.bool_]:
     """Which rows are neither excluded nor waiting for their time."""
-    return ~excluded(head.excluded, table[:, TIME]) & (table[:, TIME] <= head.reached)
+    return ~within(head.exclusions, table[:, TIME]) & (table[:, TIME] <= head.reached)
 
 
-def excluded(exclusions: Iterable[Exclusion], times: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Which of some rising times lie in an exclusion."""
+def within(
+    spans: Iterable[Exclusion | CalendarEvent], times: NDArray[np.float64]
+) -> NDArray[np.bool_]:
+    """Which of some rising times lie in one of the spans."""
     mask = np.zeros(len(times), bool)
-    for start, end, _ in exclusions:
+    for start, end, *_ in spans:
         mask[slice(*np.searchsorted(times, [start, end]))] = True
     return mask
 
@@ -137,25 +136,31 @@ def completeness(head: Head, table: Table) -> NDArray[np.float64]:
     return np.nan_to_num(table[:, FEATURES + head.columns.index(COMPLETENESS)], nan=1)
 
 
-def readings(record: Record, table: Table) -> Readings:
-    """With the weather that was expected for them, which must have been fetched."""
-    times = table[:, TIME].astype(np.int64)
-    features = {name: table[:, FEATURES + n] for n, name in enumerate(record.head.columns)}
-    return Readings(times, table[:, LOAD], features, *weather.expected(record, times))
-
-
 def encode(rows: Table) -> bytes:
     return bytes([rows.shape[1]]) + rows.astype("<f8").tobytes()
 
 
-def decode(data: bytes, width: int) -> Table:
+def decode(data: bytes, columns: Sequence[str], leading: int = FEATURES) -> Table:
+    """With all the `columns`, which come after some `leading` ones. It may have had fewer."""
     if data.startswith(_PACKED):
         rows = packing.unpack_table(data[1:])
     else:
         rows = np.frombuffer(data, "<f8", offset=1).reshape(-1, data[0])
-    if rows.shape[1] == width:
+    if (had := rows.shape[1] - leading) == len(columns):
         return rows
-    return np.hstack([rows, np.full((len(rows), width - rows.shape[1]), np.nan)])
+    return np.hstack([rows[:, :leading], widened(rows[:, leading:], columns[:had], columns)])
+
+
+def widened(values: Table, had: Sequence[str], names: Sequence[str]) -> Table:
+    """Under other names. A new one is NaN, but a new word is 0 wherever another word held."""
+    table = np.full((len(values), len(names)), np.nan)
+    for column, name in zip(table.T, names, strict=True):
+        if name in had:
+            column[:] = values[:, had.index(name)]
+        elif words.is_worded(name):
+            others = [other.startswith(f"{words.feature_of(name)}=") for other in had]
+            column[np.isfinite(values[:, np.flatnonzero(others)]).any(1)] = 0
+    return table
 
 
 def _stored(record: Record, day: int) -> bytes | None:

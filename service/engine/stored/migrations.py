@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ...times import DAY
+
 Stored = dict[str, Any]
 
 FORMAT = 4
@@ -18,13 +20,22 @@ def _from_1(head: Stored) -> Stored:
     """Format 3 packs the model's fields. It takes only IANA's names for zones."""
     zone = head["timezone"] and re.sub("^(posix|right)/", "", head["timezone"])
     zone = "UTC" if zone in ("localtime", "posixrules") else zone
-    return head | {"format": 3, "layout": None, "timezone": zone}
+    return head | {"format": 3, "timezone": zone}
 
 
 def _from_3(head: Stored) -> Stored:
-    """Format 4 counts the risk of passing a limit from now, not from the last reading."""
-    limited = head.get("limit_probability") is not None
-    return head | {"format": 4, "limit_probability": None, "assess_at": 0 if limited else None}
+    """Format 4 has other fields for the model, and counts the risk of passing a limit from now."""
+    undo = (f"undo:{p['last']}:{n}" for p in head.get("restore_points", ()) for n in p["saved"])
+    pages = (f"{part}:{n}" for n in range(DAY // head["step"]) for part in ("page", "back"))
+    return head | {
+        "format": 4,
+        "obsolete": ["shared", *pages, *undo, *head.get("checkpoints", ())],
+        "layout": None,
+        "pages": 0,
+        "restore_points": [],
+        "limit_probability": None,
+        "assess_at": None if head.get("limit_probability") is None else 0,
+    }
 
 
 _STEPS: dict[int, Callable[[Stored], Stored]] = {1: _from_1, 3: _from_3}

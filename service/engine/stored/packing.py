@@ -3,8 +3,6 @@
 Numbers side by side often share their high bytes, so bytes of like rank are grouped before zstd.
 """
 
-import threading
-
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
@@ -12,26 +10,6 @@ from numpy.typing import NDArray
 _POWERS = 10.0 ** np.arange(7)
 _AS_FLOAT = 255
 _EXACT_BELOW = 2.0**50
-
-
-class _Quick(threading.local):
-    """For what every reading packs and unpacks. Making these costs more than using them."""
-
-    def __init__(self) -> None:
-        self.pack = zstandard.ZstdCompressor(-1).compress
-        self.unpack = zstandard.ZstdDecompressor().decompress
-
-
-quick = _Quick()
-
-
-def pack_words(data: bytes, rows: int = 1) -> bytes:
-    """32-bit words. If they are `rows` of one layout, each is put beside its likes."""
-    return zstandard.compress(np.frombuffer(data, np.uint8).reshape(rows, -1, 4).T.tobytes(), 1)
-
-
-def unpack_words(packed: bytes, rows: int = 1) -> bytes:
-    return np.frombuffer(zstandard.decompress(packed), np.uint8).reshape(4, -1, rows).T.tobytes()
 
 
 def pack_table(table: NDArray[np.float64]) -> bytes:

@@ -1,4 +1,4 @@
-"""A set of whole numbers as its runs, `[first, last]`. A head notes in them which fields exist."""
+"""A set of whole numbers as its runs, `[first, last]`. A head notes in them which days exist."""
 
 from collections.abc import Iterable
 
@@ -6,12 +6,20 @@ Runs = list[list[int]]
 
 
 def has(runs: Runs, number: int) -> bool:
-    return any(first <= number <= last for first, last in runs)
+    for first, last in reversed(runs):
+        if first <= number:
+            return number <= last
+    return False
 
 
 def changed(runs: Runs, added: Iterable[int] = (), removed: Iterable[int] = ()) -> Runs:
-    numbers = {n for first, last in runs for n in range(first, last + 1)}.union(added)
-    numbers.difference_update(removed)
-    firsts = sorted(n for n in numbers if n - 1 not in numbers)
-    lasts = sorted(n for n in numbers if n + 1 not in numbers)
-    return [[first, last] for first, last in zip(firsts, lasts, strict=True)]
+    if removed := set(removed):
+        every = (n for first, last in runs for n in range(first, last + 1))
+        runs, added = [], {*every, *added} - removed
+    merged: Runs = []
+    for first, last in sorted([*runs, *([n, n] for n in added)]):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1][1] = max(merged[-1][1], last)
+        else:
+            merged.append([first, last])
+    return merged

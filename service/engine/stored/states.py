@@ -1,76 +1,61 @@
-"""A series' model as fields: the live state, and the `base` that stands for trimmed readings."""
+"""A series' model as fields: the live state, and the `base` that stands for trimmed readings.
 
-from collections.abc import Container, Iterable
+The bytes of a state are the forecaster's own. A set of pages is kept as the bits of a number.
+"""
 
-import orjson
+from collections.abc import Iterable
+
+import zstandard
+from msgspec import msgpack
 
 from bone_core.forecasting import State
 
-from ...times import DAY
-from . import packing, restore_points, runs
 from .head import Summary
 from .record import Record
 
 BASE = "base"
 
 
-def fields(pages: Iterable[int], learnt: Iterable[int] = ()) -> list[str]:
-    """What is needed to read some pages, and to learn on those of them that are `learnt`."""
-    return ["shared", *(f"page:{n}" for n in pages), *(f"back:{n}" for n in learnt)]
+def pages_in(bits: int) -> list[int]:
+    return [n for n in range(bits.bit_length()) if bits >> n & 1]
 
 
-def get(record: Record, pages: Iterable[int], learnt: Container[int] = ()) -> State:
+def fields(pages: Iterable[int]) -> list[str]:
+    return ["shared", *(f"page:{n}" for n in pages)]
+
+
+def get(record: Record, pages: Iterable[int]) -> State:
     """The live state, with those pages. Their `fields` must have been fetched."""
     head = record.head
     if head.summary.last is None:
         return head.forecaster.init()
-    found = {n: record.require(f"page:{n}") for n in pages if runs.has(head.pages, n)}
-    for n in found:
-        if n in learnt:
-            found[n] += packing.quick.unpack(record.require(f"back:{n}"))
+    found = {n: record.require(f"page:{n}") for n in pages if head.pages >> n & 1}
     return State(head.summary.last, record.require("shared"), found)
 
 
-def put(record: Record, state: State, before: State | None) -> None:
-    """Store what differs from the state `before`, or all of it."""
+def put(record: Record, shared: bytes, pages: Iterable[tuple[int, bytes]]) -> None:
+    record.put("shared", shared)
+    for n, page in pages:
+        record.put(f"page:{n}", page)
+        record.head.pages |= 1 << n
+
+
+def reset(record: Record) -> None:
+    """Make the live state that of `base`, which must have been fetched, or else a fresh one."""
     head = record.head
-    front, changes = head.forecaster.page_front, {"shared": state.shared}
-    for n, page in state.pages.items():
-        if before is None or before.pages.get(n) is not page:
-            changes[f"page:{n}"] = page[:front]
-            changes[f"back:{n}"] = packing.quick.pack(page[front:])
-    restore_points.save(record, changes)
-    for name, value in changes.items():
-        record.put(name, value)
-    if not all(runs.has(head.pages, n) for n in state.pages):
-        head.pages = runs.changed(head.pages, state.pages)
-
-
-def drop(record: Record, step: int) -> None:
-    """The live state, with its restore points."""
-    restore_points.drop(record)
-    for name in fields(range(DAY // step), range(DAY // step)):
+    for name in fields(pages_in(head.pages)):
         record.put(name, None)
-    record.head.pages = []
+    head.pages, head.summary = 0, Summary(observations=head.trimmed)
+    if head.has_base:
+        packed = zstandard.decompress(record.require(BASE))
+        head.summary, shared, pages = msgpack.decode(
+            packed, type=tuple[Summary, bytes, dict[int, bytes]]
+        )
+        put(record, shared, pages.items())
 
 
-def get_base(record: Record) -> tuple[State, Summary]:
-    head = record.head
-    if BASE not in head.checkpoints:
-        return head.forecaster.init(), Summary(observations=head.trimmed)
-    index, _, body = record.require(BASE).partition(b"\n")
-    summary, numbers, split = orjson.loads(index)
-    joined = packing.unpack_words(body[split:], len(numbers)) if numbers else b""
-    size = len(joined) // max(len(numbers), 1)
-    pages = {n: joined[at * size : (at + 1) * size] for at, n in enumerate(numbers)}
-    return State(summary["last"], packing.unpack_words(body[:split]), pages), Summary.decode(
-        summary
-    )
-
-
-def put_base(record: Record, until: int, state: State, summary: Summary) -> None:
-    shared, joined = packing.pack_words(state.shared), b"".join(state.pages.values())
-    pages = packing.pack_words(joined, len(state.pages)) if joined else b""
-    index = orjson.dumps([summary, list(state.pages), len(shared)])
-    record.put(BASE, b"".join([index, b"\n", shared, pages]))
-    record.head.checkpoints[BASE], record.head.trimmed = until, summary.observations
+def put_base(record: Record, source: Record) -> None:
+    """The live state of `source`, all of it fetched, becomes the record's `base`."""
+    summary, state = source.head.summary, get(source, pages_in(source.head.pages))
+    record.put(BASE, zstandard.compress(msgpack.encode((summary, state.shared, state.pages))))
+    record.head.has_base, record.head.trimmed = True, summary.observations

@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import isnan
-from typing import TypeVar
 
 import numpy as np
 import orjson
@@ -28,10 +27,8 @@ MAX_ROWS = 16 * 288
 _AHEAD = 16 * DAY
 _EARLY = "early:"
 
-T = TypeVar("T")
 Features = Mapping[str, float | None]
 Rows = Sequence[tuple[Instant, Features]]
-_Columns = dict[str, NDArray[np.float64]]
 _Day = dict[str, dict[str, float]]  # by feature, then by second of the day
 
 
@@ -115,42 +112,29 @@ def fields(days: Iterable[int]) -> list[str]:
     return [f"expected:{day}" for day in days]
 
 
-async def fetch(record: Record, start: int, end: int) -> None:
-    await record.fetch(fields(_days(record.head, start, end)))
+def fields_between(head: Head, start: int, end: int) -> list[str]:
+    return fields(_days(head, start, end))
 
 
-def expected_at(record: Record, at: int) -> tuple[Features, Features]:
-    """The features as last and as early forecast for a step, whose day was fetched."""
-    return _by_lead({n: values.get(str(at % DAY)) for n, values in _get(record, at // DAY).items()})
-
-
-def expected(record: Record, times: NDArray[np.int64]) -> tuple[_Columns, _Columns]:
-    """The same for many rising times, with NaN for none."""
-    columns: _Columns = defaultdict(lambda: np.full(len(times), np.nan))
-    for day in np.unique(times // DAY).tolist():
-        rows = slice(*np.searchsorted(times, [day * DAY, (day + 1) * DAY]))
-        for name, values in _get(record, day).items():
-            columns[name][rows] = [values.get(str(at % DAY)) for at in times[rows].tolist()]
-    return _by_lead(columns)
+def expected(record: Record, times: Sequence[int], names: Sequence[str]) -> NDArray[np.float64]:
+    """By time, lead and name: as last and as early forecast, or NaN. The days must be fetched."""
+    days = {day: _get(record, day) for day in {at // DAY for at in times}}
+    keys = [*names, *(_EARLY + name for name in names)]
+    values = [[days[at // DAY].get(key, {}).get(str(at % DAY)) for key in keys] for at in times]
+    return np.array(values, float).reshape(len(times), 2, len(names))
 
 
 def trim(record: Record, cutoff: int) -> None:
-    """Drop the days, all fetched, that end by `cutoff`."""
+    """Drop the days that end by `cutoff`."""
     head = record.head
     for name in fields(_days(head, 0, cutoff)):
-        if record.get(name) is not None:
-            record.put(name, None)
+        record.put(name, None)
     if head.expected_days:
         head.expected_days[0] = max(head.expected_days[0], cutoff // DAY)
 
 
 def _columns(rows: Iterable[Features]) -> set[str]:
     return {name for row in rows for name, value in row.items() if value is not None}
-
-
-def _by_lead(values: Mapping[str, T]) -> tuple[dict[str, T], dict[str, T]]:
-    early = {n.removeprefix(_EARLY): value for n, value in values.items() if n.startswith(_EARLY)}
-    return {name: value for name, value in values.items() if not name.startswith(_EARLY)}, early
 
 
 def _days(head: Head, start: int, end: int) -> range:

@@ -12,42 +12,47 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from ...errors import Corrupt, NotFound
-from ..batching import Batcher
+from ...times import DAY
 from ..engine import Engine
 from ..stored import log
 from ..stored.head import Head
 from ..stored.record import Record
 from ..update import intake
-from . import sums as summing
+from ..update.committing import commit
+from ..update.placing import Outcome
+from . import sums
 from .sums import Floats, Times
 
 NEVER = -1
 
+Spans = Sequence[tuple[int, int]]
+"""Each with its first and its last time."""
+
 
 class Change(NamedTuple):
-    """A member's log has changed from `first` to `last`. Its last reading is `load`, at `reached`.
+    """A member's log has changed in some `spans`. Its last reading is `load`, at `reached`.
 
     News may overtake each other, so `reached` moves a member back only if it is `retracted`.
     """
 
     member: str
-    first: int
-    last: int
+    spans: Spans
     reached: int
     load: float
     retracted: bool
 
     @classmethod
-    def of(cls, member: str, head: Head, first: int, last: int, retracted: bool = False) -> Self:
+    def of(cls, member: str, head: Head, spans: Spans, retracted: bool) -> Self:
         reached = NEVER if head.summary.last is None else head.summary.last
-        return cls(member, first, last, reached, head.summary.load or 0, retracted)
+        return cls(member, spans, reached, head.summary.load or 0, retracted)
 
 
 class News(defaultdict[str, list[Change]]):
@@ -56,9 +61,15 @@ class News(defaultdict[str, list[Change]]):
     def __init__(self) -> None:
         super().__init__(list)
 
-    def add(self, member: Record, first: int, last: int, retracted: bool = False) -> None:
-        for total in member.head.totals:
-            self[total].append(Change.of(member.series, member.head, first, last, retracted))
+    def add(self, member: str, head: Head, times: Iterable[float], retracted: bool = False) -> None:
+        if head.totals and (rising := sorted(map(int, times))):
+            breaks = [pair for pair in pairwise(rising) if pair[1] - pair[0] > head.step]
+            ends = [rising[0], *chain.from_iterable(breaks), rising[-1]]
+            self.add_spans(member, head, list(zip(ends[::2], ends[1::2], strict=True)), retracted)
+
+    def add_spans(self, member: str, head: Head, spans: Spans, retracted: bool) -> None:
+        for total in head.totals:
+            self[total].append(Change.of(member, head, spans, retracted))
 
 
 async def weights(record: Record) -> dict[str, float]:
@@ -81,8 +92,7 @@ async def link(engine: Engine, total: str, members: Iterable[str], linked: bool 
 
     async def one(member: str) -> None:
         with suppress(NotFound, Corrupt):
-            async with engine.step_slots:
-                await engine.change(member, edit)
+            await engine.change(member, edit)
 
     await asyncio.gather(*map(one, members))
 
@@ -94,19 +104,14 @@ async def rebuild(engine: Engine, total: str, members: Sequence[str]) -> None:
 
 async def follow(engine: Engine, news: Mapping[str, list[Change]]) -> None:
     """Bring totals up to date, and those that they are part of. Concurrent news is heard as one."""
-    waits = []
-    for total, changes in news.items():
-        if (listener := engine.listeners.get(total)) is None:
-            listener = engine.listeners[total] = Batcher(partial(_hear, engine, total), 4096)
-        waits.append(listener.submit(changes))
-    if waits:
-        await asyncio.gather(*waits)
+    if news:
+        await asyncio.gather(*(engine.together(_hear, own, total) for total, own in news.items()))
 
 
 async def _adopt(engine: Engine, total: str, members: Sequence[str]) -> list[Change]:
     await link(engine, total, members)
     return [
-        Change.of(name, head, head.first, head.newest, retracted=True)
+        Change.of(name, head, [(head.first, head.newest)], retracted=True)
         for name, head in (await engine.heads(members)).items()
         if head and head.first is not None and head.newest is not None
     ]
@@ -152,11 +157,11 @@ async def catch_up(
             sizes[places[change.member]] = abs(members[change.member] * change.load)
     closed = _closed(reached, sizes, head.step)
 
-    spans = {(change.first, change.last) for change in changes}
+    spans = {span for change in changes for span in change.spans}
     spans |= {(before + 1, closed)} if NEVER < before < closed else set()
     times = await _to_sum(record, spans, max(before, closed), engine.settings.retention)
-    rows, unlinked = await summing.rows(engine, record, members, times)
-    await intake.take(engine, record, rows, intake.Outcome())
+    rows, unlinked = await sums.rows(engine, record, members, times)
+    await intake.take(engine, record, rows, Outcome())
     if head.summary.last is not None and len(times) and head.summary.last >= times[0] - head.step:
         head.completeness = log.completeness(head, await log.fetch(record, head.summary.last)).item(
             0
@@ -166,11 +171,8 @@ async def catch_up(
     frontier[0] = max(closed, head.newest or NEVER)
     record.put("frontier", frontier.tobytes())
     record.put("sizes", sizes.tobytes())
-    await engine.commit(record)
-    retracted = any(change.retracted for change in changes)
-    for run in np.split(times, np.flatnonzero(np.diff(times) > head.step) + 1):
-        if len(run):
-            news.add(record, run.item(0), run.item(-1), retracted)
+    await commit(engine, record)
+    news.add(record.series, head, times.tolist(), any(change.retracted for change in changes))
     return unlinked
 
 
@@ -181,7 +183,7 @@ def _closed(reached: Times, sizes: Floats, step: int) -> int:
     """
     order = np.argsort(-reached)
     counts, loads = np.arange(1, len(order) + 1), sizes[order].cumsum()
-    most = int(reached[order][summing.quorum(counts, len(order), loads, loads[-1]).argmax()])
+    most = int(reached[order][sums.quorum(counts, len(order), loads, loads[-1]).argmax()])
     return most - step if most != NEVER and (reached == most - step).any() else most
 
 
@@ -194,12 +196,19 @@ async def _to_sum(
     steps = np.arange(closed, oldest - 1, -head.step)[::-1]
     changed, near = np.zeros((2, len(steps)), bool)
     for first, last in spans:
-        start, stop, reach = np.searchsorted(steps, [first, last + 1, last + summing.LOOK_BACK + 1])
+        start, stop, reach = np.searchsorted(steps, [first, last + 1, last + sums.LOOK_BACK + 1])
         changed[start:stop] = near[start:reach] = True
     if changed.all():
         return steps
-    table = await log.fetch(record, oldest)
-    estimated = ~np.isin(steps, table[log.completeness(head, table) == 1, log.TIME])
+
+    async def measured(days: list[int]) -> NDArray[np.bool_]:
+        await record.fetch(log.fields(days))
+        table = log.get(record, days)
+        return np.isin(steps, table[log.completeness(head, table) == 1, log.TIME])
+
+    if (await measured(np.unique(steps[near] // DAY).tolist()) | changed)[near].all():
+        return steps[changed]
+    estimated = ~await measured(log.days_between(head, oldest))
     # A silence rests on the week before it, however long it lasts.
     silence = np.cumsum(~estimated)
     return steps[changed | (estimated & np.isin(silence, silence[estimated & near]))]

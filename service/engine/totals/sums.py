@@ -24,7 +24,7 @@ from ..engine import Engine
 from ..stored import log
 from ..stored.head import COMPLETENESS
 from ..stored.record import Record
-from ..update.intake import Row
+from ..update.placing import Row
 
 LOOK_BACK = 7 * DAY
 _STAND_INS = (LOOK_BACK, *range(DAY, LOOK_BACK, DAY))

@@ -7,10 +7,10 @@ Rows that lie in the future count once their time has come, and excluded ones on
 are excluded too.
 """
 
-import asyncio
 import time
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import partial
 from math import nan
 
 import numpy as np
@@ -23,12 +23,13 @@ from ...measures import CONTEXT, Grid, Method, Steps, to_steps
 from ...measures.steps import Floats
 from ...times import CLOCK_ERROR, DAY, END
 from ..engine import Engine
+from ..models import by_size
 from ..stored import grid, log
 from ..stored.head import Exclusion, Head
 from ..stored.log import Table
 from ..stored.record import Record
-from . import intake
-from .intake import Outcome, Row
+from . import intake, placing
+from .placing import Outcome, Row
 
 MOST_ROWS = 20_000
 """Kept for a series: over five hours at a row a second."""
@@ -45,14 +46,14 @@ async def take(
     method: Method,
     final: bool,
     outcome: Outcome,
-) -> tuple[int, int] | None:
+) -> list[int]:
     """Like `intake.take`. If the rows are `final`, the last may complete its step."""
-    head, columns = record.head, record.head.forecaster.columns
-    call = asyncio.to_thread if len(rows) > intake.MAX_ON_LOOP else intake.call_here
+    head, call = record.head, partial(by_size, len(rows))
     new = await call(_accept, engine, head, rows, outcome)
     if not len(new):
-        return None
+        return []
     span = int(new[:, 0].min()) - head.step, int(new[:, 0].max()) + head.step
+    around = np.unique(new[:, :1].astype(int) // head.step + np.arange(-1, 3)) * head.step
     if head.method != method and head.measure in (method, "interval"):
         forget(record)
         head.method = method
@@ -70,14 +71,13 @@ async def take(
         head.metered_until = now = now if then == END else max(now, then)
         first_chunk, old = await _fetch(record, min(new[:, 0].min(), then, now))
         merged = await call(_merge, old, new, by_row)
-        before = await call(_steps, head, old, method, False, then, head.excluded)
-        after = await call(_steps, head, merged, method, final, now, head.excluded)
+        before = await call(_steps, head, old, method, False, then, head.exclusions)
+        after = await call(_steps, head, merged, method, final, now, head.exclusions)
         sent = _touched(head, after, merged, new[:, 0], method)
         readings += await call(_changes, head, before, after, sent)
-        _put(record, slice(first_chunk, None), merged)
+        _put(record, first_chunk, merged)
         _prune(record)
-    first, last = await intake.take(engine, record, readings, by_reading, columns) or span
-    return min(first, span[0]), max(last, span[1])
+    return [*around.tolist(), *await intake.take(engine, record, readings, by_reading)]
 
 
 async def reconsider(engine: Engine, record: Record, start: int, was: Sequence[Exclusion]) -> None:
@@ -87,7 +87,7 @@ async def reconsider(engine: Engine, record: Record, start: int, was: Sequence[E
         _, rows = await _fetch(record, start)
         before, after = (
             _steps(head, rows, head.method, False, head.metered_until, exclusions)
-            for exclusions in (was, head.excluded)
+            for exclusions in (was, head.exclusions)
         )
         await intake.take(engine, record, _changes(head, before, after, False), Outcome())
 
@@ -101,8 +101,8 @@ def forget(record: Record) -> None:
 
 def _accept(engine: Engine, head: Head, rows: Sequence[Row], outcome: Outcome) -> Table:
     """The rows that may be stored, as a table in the order sent."""
-    kept = intake.screen(engine, head, rows, grid.instants, outcome)
-    table = [[round(at, 3), row.load, *intake.features(head, row)] for at, row in kept]
+    kept = placing.screen(engine.settings, head, rows, grid.instants, outcome)
+    table = [[round(at, 3), row.load, *placing.features(head, row)] for at, row in kept]
     return np.array(table, float).reshape(len(kept), 2 + len(head.columns))
 
 
@@ -111,11 +111,11 @@ def _merge(old: Table, new: Table, outcome: Outcome) -> Table:
     both = np.concatenate([old, new])
     both = both[np.argsort(both[:, 0], kind="stable")]
     again = np.diff(both[:, 0], prepend=-np.inf) == 0
-    both[(both == intake.CLEARED) & ~again[:, None]] = nan
+    both[(both == placing.CLEARED) & ~again[:, None]] = nan
     outcome.applied += len(new) - int(again.sum())
     for row in np.flatnonzero(again).tolist():
-        both[row] = intake.merged(both[row - 1].tolist(), both[row].tolist())
-        duplicate = intake.same(both[row - 1].tolist(), both[row].tolist())
+        both[row] = placing.merged(both[row - 1].tolist(), both[row].tolist())
+        duplicate = placing.same(both[row - 1].tolist(), both[row].tolist())
         outcome.duplicates += duplicate
         outcome.corrected += not duplicate
     merged: Table = both[np.append(~again[1:], True)]
@@ -137,7 +137,7 @@ def _changes(head: Head, before: Steps, after: Steps, also: Mask | bool) -> list
     old, new = np.full_like(after.values, nan), after.values
     old[ours] = before.values[theirs]
     changed = ~((old == new) | (np.isnan(old) & np.isnan(new))).all(1) | also
-    cleared = after._replace(values=np.where(np.isnan(new) & ~np.isnan(old), intake.CLEARED, new))
+    cleared = after._replace(values=np.where(np.isnan(new) & ~np.isnan(old), placing.CLEARED, new))
     gone = [Row(0, at, nan, {}) for at in np.delete(before.starts, theirs).tolist()]
     return gone + _rows(head, cleared, changed & (after.starts >= head.rows_floor))
 
@@ -156,7 +156,7 @@ def _alone(
 
     A file's replace those in the log. Others may be a few of their step's, and only fill gaps.
     """
-    steps = _steps(head, _merge(rows[:0], rows, Outcome()), method, final, now, head.excluded)
+    steps = _steps(head, _merge(rows[:0], rows, Outcome()), method, final, now, head.exclusions)
     loads = dict(logged[:, : log.LOAD + 1].tolist())
     known = np.array([loads.get(at, nan) for at in steps.starts.tolist()])
     absent, same = np.isnan(known), known == steps.values[:, 0]
@@ -191,9 +191,9 @@ def _steps(
     """The steps that have ended by `until`."""
     rows, on_grid = rows[rows[:, 0] <= until], _grid(head, rows)
     starts, values = to_steps(method, rows[:, 0], rows[:, 1:], on_grid, final)
-    if (left_out := log.excluded(exclusions, rows[:, 0])).any():
+    if (left_out := log.within(exclusions, rows[:, 0])).any():
         rest = to_steps(method, rows[~left_out, 0], rows[~left_out, 1:], on_grid, final)
-        inside, outside = log.excluded(exclusions, starts), ~log.excluded(exclusions, rest.starts)
+        inside, outside = log.within(exclusions, starts), ~log.within(exclusions, rest.starts)
         starts, order = np.unique(np.r_[starts[inside], rest.starts[outside]], return_index=True)
         values = np.concatenate([values[inside], rest.values[outside]])[order]
     ended = starts + head.step <= until
@@ -213,7 +213,7 @@ async def _fetch(record: Record, since: float) -> tuple[int, Table]:
     first = max(bisect_right(starts, starts[first] - head.step) - 2, 0) if starts else 0
     names, width = [_field(start) for start, _ in head.chunks[first:]], 2 + len(head.columns)
     await record.fetch(names)
-    chunks = (log.decode(record.require(name), width) for name in names)
+    chunks = (log.decode(record.require(name), head.columns, 2) for name in names)
     return first, np.concatenate([np.empty((0, width)), *chunks])
 
 
@@ -221,10 +221,10 @@ def _field(start: int) -> str:
     return f"rows:{start}"
 
 
-def _put(record: Record, chunks: slice, rows: Table) -> None:
+def _put(record: Record, first: int, rows: Table) -> None:
     """Rows stay in their chunks until one has doubled, so that a new row rewrites little."""
     head = record.head
-    stale = {start for start, _ in head.chunks[chunks]}
+    stale = {start for start, _ in head.chunks[first:]}
     index = []
     for group in np.split(rows, np.searchsorted(rows[:, 0], np.array(sorted(stale)[1:]) / 1000)):
         for chunk in np.array_split(group, max(1, len(group) // _CHUNK)):
@@ -234,7 +234,7 @@ def _put(record: Record, chunks: slice, rows: Table) -> None:
             index.append([start, len(chunk)])
     for start in stale - {start for start, _ in index}:
         record.put(_field(start), None)
-    head.chunks[chunks] = index
+    head.chunks[first:] = index
 
 
 def _prune(record: Record) -> None:

@@ -4,7 +4,7 @@ A total names its members, and each member lists its totals. The total is writte
 last word: a member's entry that it does not confirm is left over from a crash, and does no harm.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..stored import log, states
 from ..stored.head import Head, Summary
 from ..stored.record import Record
 from ..update import replay
-from . import following as totals
+from . import following
 
 MAX_MEMBERS = 10_000
 MAX_TOTALS = 16
@@ -56,7 +56,7 @@ async def check(engine: Engine, total: str, members: Mapping[str, float]) -> dic
 
 async def define(record: Record, members: Mapping[str, float]) -> Iterable[str]:
     """Give a series these members, or none. Returns those that it no longer has."""
-    head, before = record.head, await totals.weights(record)
+    head, before = record.head, await following.weights(record)
     if members and not before and head.first is not None:
         raise Incompatible(
             f"sum: {record.series!r} has readings of its own, which would be lost. Give the total "
@@ -74,11 +74,15 @@ async def define(record: Record, members: Mapping[str, float]) -> Iterable[str]:
     return before.keys() - members.keys()
 
 
-async def mend(engine: Engine, total: str, sum_again: bool) -> list[str]:
-    """Have a total follow its members, as after a restore. Returns those that are missing."""
+async def mend(engine: Engine, total: str, unless_among: Set[str] = frozenset()) -> list[str]:
+    """Have a total follow its members, and sum them again unless it and they are all among some.
+
+    Returns the members that are missing.
+    """
     members = list(await members_of(engine, total))
     missing = sorted(members - (await engine.heads(members)).keys())
-    await (totals.rebuild if sum_again and not missing else totals.link)(engine, total, members)
+    as_it_is = missing or {total, *members} <= unless_among
+    await (following.link if as_it_is else following.rebuild)(engine, total, members)
     return missing
 
 
@@ -97,12 +101,12 @@ async def delete(engine: Engine, series: str) -> None:
         members = await members_of(engine, series)
     if not await engine.store.delete(series):
         raise NotFound(f"There is no series {series!r}. See GET /series.")
-    await totals.link(engine, series, members, linked=False)
+    await following.link(engine, series, members, linked=False)
 
 
 async def members_of(engine: Engine, total: str) -> dict[str, float]:
     with suppress(NotFound, Corrupt):
-        return await engine.view(total, totals.weights)
+        return await engine.view(total, following.weights)
     return {}
 
 
@@ -125,10 +129,10 @@ async def _above(engine: Engine, series: str) -> set[str]:
 def _empty(record: Record) -> None:
     """Forget the sums of other members, and all that was learnt from them."""
     head = record.head
-    states.drop(record, head.step)
     for name in [*log.fields(log.days_between(head, 0)), "events"]:
         record.put(name, None)
     replay.forget(record)
+    states.reset(record)
     head.first = head.newest = None
     head.summary, head.columns, head.days = Summary(), [], []
     head.floor = head.trimmed = head.settled = 0
