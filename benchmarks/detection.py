@@ -1,4 +1,4 @@
-"""Change events on measured load: planted steps and zeros, and the data as it is.
+"""Change events on measured load: planted steps, zeros and habits, and the data as it is.
 
 python -m benchmarks.detection DATA_FOLDER
 """
@@ -12,6 +12,7 @@ import pandas as pd
 
 from benchmarks._data import Series, markdown, read
 from bone_core.forecasting import Readings, State, Trace, backtest
+from tests.forecasting.homes import away, bids, charging
 
 TRIALS = 40
 GRACE = 6  # hours
@@ -60,10 +61,28 @@ def untouched(series: Series) -> dict[str, object]:
     }
 
 
+def habits(home: Series) -> dict[str, dict[str, float]]:
+    """A car, and two weeks away, from day 60 of five stretches that begin on different weekdays."""
+    loads, cars, absences = home.loads.interpolate(), [], []
+    for start in range(0, 150, 30):
+        own = loads[loads.index[0].ceil("D") :].iloc[24 * start :][: 24 * 86]
+        readings = Readings(own.index.as_unit("s").asi8, own.to_numpy())
+        forecasts, actual = bids(charging(readings, 60))
+        errors = (abs(guess - actual).sum(1) for guess in (forecasts, np.roll(actual, 2, 0)))
+        cars.append([error[62:76] for error in errors])
+        absences.append([table.sum(1)[62:] for table in bids(away(readings, 60, 14))])
+    car, absence = (np.divide(*np.sum(runs, axis=0)) for runs in (cars, absences))
+    rows = {"car, error ÷ two days ago": car, "away, forecast ÷ load": absence}
+    rows["back, forecast ÷ load"] = absence[14:]
+    return {name: {f"day {n + 3}": row[n] for n in range(10)} for name, row in rows.items()}
+
+
 def main(folder: Path) -> None:
     hourly = list(read(folder))
     print(markdown(pd.DataFrame({series.name: planted(series) for series in hourly}).T, 2))
     print(markdown(pd.DataFrame({series.name: untouched(series) for series in hourly}).T, 1))
+    [home] = (series for series in hourly if series.name == "household")
+    print(markdown(pd.DataFrame(habits(home)).T, 2))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ from bone_core import Agent
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.features.weather import COLUMNS, Conditions
 from bone_core.forecasting.model import Model, Step
-from bone_core.forecasting.monitors.health import TROUBLES, Trouble
 from bone_core.forecasting.predictors.next_step import Ensemble, Paper, Predictor, Single
 from bone_core.forecasting.readings import Readings, check_sizes
 from bone_core.forecasting.results import Floats, Forecast, Trace
@@ -29,6 +28,7 @@ from bone_core.forecasting.runtime.kernels import (
     kernels,
     words_of,
 )
+from bone_core.forecasting.screening.health import TROUBLES, Trouble
 from bone_core.forecasting.timeline import countries, events
 from bone_core.forecasting.timeline.calendar import Calendar, page_of
 from bone_core.forecasting.timeline.events import MAX_EVENT_NAMES, CalendarEvent

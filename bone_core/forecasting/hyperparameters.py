@@ -173,71 +173,50 @@ INFLATION_DECAY = 0.4  # a reading, of the variance that stand-ins and changes a
 INFLATION_PER_GAP = 1.5  # one step's variances: errors of successive stand-ins add up, and more
 INFLATION_PER_CHANGE = 3  # a new level is known from two readings only
 
-# Level shifts and spikes
+# Screening: all hypotheses. A hazard is the chance in an hour that a run of that kind begins.
 
-LEAST_GATE = 6.0  # expected errors: a clean series hardly ever passes it
-GATE_PASSES = 0.0005  # the share of readings that the gate settles on passing
-GATE_PACE = 0.08  # its rise, in logs, at each pass
-FORETOLD = 3  # a reading this much nearer to what the columns foretold than to the rest is sound
-LEAST_JUMP = 0.1  # of the load: operators do not want to hear of less
-LASTING_HOURS = 3  # a shorter excursion is a spike
-PATIENCE_HOURS = 6  # odd readings that agree on nothing are believed after this
-FIRST_TRUCE_DAYS = 2  # there is no forecast to judge by yet
-HABIT_DAYS = 7  # a jump that recurs at its time of day within a week is a habit
-HABIT_AGES = (1, 7, 14)  # days: so is what was held out at that time yesterday, or on that weekday
-HABIT_RANGE = (-0.9, 9)  # unless the load all but vanishes, or grows tenfold
-LEVEL_HAZARD = 2e-4  # a step: about twice a year in hourly data
-LEVEL_OUTLIERS = 0.01  # so one odd reading is fifty times likelier a spike than a change
-LEVEL_BREADTH = 2.0  # of a new level's log: wide enough for a change of unit
-LEVEL_HYPOTHESES = 4  # the old level, a new one, and the steps in doubt
-LEVEL_NOISE = (0.25, 0.5)  # as a share of the gate, and at most
+LINEAR_BELOW = 0.25  # of the usual load: differences are relative above it, and absolute below
+LEAST_NOISE = 0.021  # a miss is odd at 4.7 of these: nobody wants to hear of under 10 %
+FIRST_NOISE = 0.6  # more, until the shape of a day has been seen
+MOST_NOISE = 1.0  # so that no long hold makes every value likely
+ODD_SHARE = 0.0005  # of hours: the noise widens until no more than this many begin an odd run
+TAILS_PACE = 0.08  # its rise, in logs, at each
+FORETOLD = 3  # a reading this much nearer to what the columns foretold than to the usual is sound
+FREEDOM = 4  # of the errors that are heavy-tailed
+ALERT_PROBABILITY = 0.8  # at which a run becomes the usual one, and raises its event
+LASTING_HOURS = 3  # and no sooner: a shorter excursion is a spike
+RECENT_CHANGE_DAYS = 14  # in which a return ends a change, and is not another
+RETURN_HAZARD = 3e-3  # most changes are undone within that time
+
+# Screening: the meter
+
+WILD_MISS = 3.3  # deviations: a wild value is as likely as this miss, so a spike begins at 4.7
+WILD_DENSITY = 1 / 12  # in logs, of values that may lie anywhere in five powers of ten
+SPIKE_HAZARD = 4e-3  # so that one odd reading is far likelier a spike than anything else
+SCALE_HAZARD = 2.5e-4  # twice a year
+FAULT_HAZARD = 2e-5  # of noise, a flat line and a wrong sign: each needs some four readings
+DEVIATION_HOURS = 6  # errors a day ahead move together for about this long
 UNIT_DECADES = 1.5  # no real load changes thirtyfold
-UNIT_TOLERANCE = (3, 0.06)  # noises from a power of ten; and the most noise, per decade squared
-RETURN_FACTOR = 3  # after a larger change, one reading at the old level is enough to go back
-ASTRAY_FACTOR = 1.5  # a forecast this far from the usual cannot make a usual reading odd
-FAMILIAR_FACTOR = 1.5  # a larger rise to a load that has been seen before is a peak, not a level
-RETURN_EXCESS = 0.5  # a fall this large shows a return, however wide the gate has grown
-EXCURSION_GATE = 1.5  # the gate's rise when a large change is undone within a day
-SETTLED_HOURS = (
-    24  # believed at a gain, for it to be one to go back to; until then, from any change
-)
-ROUGH_CHANGE = 8  # usual changes: a load moves so far now and then, and noise at every step
-ROUGH_STEPS = (3, 6)  # that many of the last so many: a spike makes only two
-WATCHER_THRESHOLD = 3.0  # deviations at which a watcher's value counts half
+PEAK_FACTOR = 1.5  # a home's load is often further from its usual for some hours
+STILL_ZERO = 0.04  # of the usual load: a dead meter's noise
+STILL_CHANGE = 0.01  # of a usual change
+STILL_LEAST_CHANCE = 0.05  # of a still reading, where the similar days never were
+STILL_FOLLOWED_HOURS = 6  # a shorter flat line is likelier to end than to last
 
-# Flat lines
+# Screening: the load
 
-FLAT_ZERO = 0.04  # of the usual load: a dead meter's noise
-FLAT_CHANGE = 0.01  # of a usual change
-FLAT_LEAST_CHANCE = 0.05  # of a still reading, where the similar days never were
-FLAT_EVIDENCE = 11.0  # nats: four such readings
-FLAT_LEAST_HOURS = 3  # at any step
-FLAT_UNUSUAL = 0.5  # a still reading that is likelier than this is no evidence
-FLAT_FOLLOWED_HOURS = 6  # a shorter flat line is likelier to end than to last
-
-# Sign and scale
-
-REVERSAL_DRIFT = 1.5  # units an hour: a net load swings to its opposite by less
-REVERSAL_LEAST = 0.5  # an hour, for a sign never seen at that time: no sun shines for 14 hours
-REVERSAL_DAYS = (3, 14)  # of past days: for a usual load to go by, and for "never"
-REVERSAL_MOST = 3  # so that no reading counts for more
-REVERSAL_EVIDENCE = 7  # three hours at the least
-RESCALING_CORRELATION = 0.4  # even a home keeps this much of its usual shape; noise does not
-RESCALING_AGREEMENT = 1.0  # in logs: as far as one reading of a home lies from its usual
-RESCALING_LEAST_VARIANCE = 1e-3  # of logs: less is a flat line, and rounding error
-
-# Steps in noisy series
-
-STEP_BLOCK_HOURS = 6  # long enough to average a spike away
-STEP_BLOCKS = (8, 28)  # two days after, so that an event comes within three; and a week before
-LEAST_STEP = 0.14  # in logs: a step of a fifth passes it, though noise takes some away
-STEP_GATE = 3.5  # usual differences
-STEP_AGREEMENT = 0.7  # of the limit, that every block must show: a lone odd day is no step
-STEP_LEAST_BLOCKS = 6  # of those after, that must have readings
-STEP_SETTLING_BLOCKS = 40  # to learn the usual difference
-STEP_MEMORY_BLOCKS = 400  # of that
-STEP_NOISY = 0.03  # of the load: with a larger error, the level-shift detector misses such steps
-DIP_BLOCKS = 56  # a return within two weeks ends a change, and is not another
+STEP_HAZARD = 3e-4  # of a rise, and of a fall: a building has some three a year
+STEP_SIZE = 0.22  # in logs: a smaller step in a noisy load is no news
+SHAPE_HAZARD = 0.004  # a workday: about once a year
+SHAPE_SPREAD = 4.0  # deviations, of a new pattern's lean
+SHAPE_SEASONAL = 0.3  # deviations of it that seasons explain
+SHAPE_ODD_DAYS = 0.05  # such as unlisted holidays
+SHAPE_FLATTENING = 0.25  # of the usual shape, in the direction watched: closures flatten it too
+SHAPE_WORKDAYS = (10, 100)  # to learn the usual lean's size; and the memory of that
+HABIT_MOST_GAIN = 3.5  # nats an hour: four hours that recur make a habit, and two do not
+HABIT_HAZARD = 1e-4  # about once a year
+HABIT_LEAST_ERROR = 0.15  # of the load: a smaller gain over the model is the weather's luck
+HABIT_HANDICAP = 0.2  # nats an hour: a plain mean of days must do clearly better than the model
 
 # Plausible values, and starting afresh
 
@@ -261,24 +240,6 @@ HARMLESS_ERROR = 0.02  # of the load, added to those: nobody minds losing by les
 DEGRADED_RATIO = 1.6  # sound models of real series hardly ever pass it
 LOST_RATIO = 3  # a fresh model would do better
 LOST_DAYS = 3  # and a holiday or a storm would have passed
-
-# Profile changes
-
-PROFILE_WINDOW_DAYS = 14  # in which a change counts as recent, and raises one event
-PROFILE_MATERIAL = 1.5  # deviations of a day: seasons and weather stay below it
-PROFILE_FLATTENING = 0.25  # of the usual shape, in the direction watched: closures flatten it too
-PROFILE_SEASONAL_SHARE = 0.5  # of last year's lean that is excused
-PROFILE_LEAST_COVER = 0.7  # of a day's readings, for it to count
-PROFILE_SETTLING_DAYS = 10  # to learn the usual lean's size
-PROFILE_MEMORY_WORKDAYS = 100  # of that size
-PROFILE_LEAST_SPREAD = 0.02  # or a regular series would raise events for nothing
-PROFILE_LIMITS = (10, 3)  # deviations: as evidence, and as a contribution to the size
-PROFILE_MOST_VARIANCE = 0.6  # of a new mean: it has two days behind it
-PROFILE_ALERT = 0.8  # the probability that raises an event
-PROFILE_HAZARD = 0.004  # a workday: about once a year
-PROFILE_OUTLIERS = 0.05  # odd days, such as unlisted holidays
-PROFILE_BREADTH = 4.0  # deviations, of a new pattern's lean
-PROFILE_HYPOTHESES = 8  # the onset is in doubt for several days
 
 # Of the log-odds of a day's paths. The hours that set a peak are its least certain; this was chosen
 # so that peak bands hold on grid zones and on buildings alike.

@@ -20,14 +20,8 @@ from bone_core.forecasting.averages import Average, clipped, filled, only_if
 from bone_core.forecasting.features import lags
 from bone_core.forecasting.features.history import History, Sample
 from bone_core.forecasting.features.selection import LEADING, Selection, picked
-from bone_core.forecasting.features.similar_days import Daily, PerDay, Views, baseline, mean
+from bone_core.forecasting.features.similar_days import PerDay, Views, mean
 from bone_core.forecasting.features.weather import COLUMNS, Conditions, Described
-from bone_core.forecasting.monitors.health import Health
-from bone_core.forecasting.monitors.level_shifts import Expectation, LevelShifts, Verdict
-from bone_core.forecasting.monitors.profile_changes import ProfileChanges
-from bone_core.forecasting.monitors.signals import Signal, code
-from bone_core.forecasting.monitors.slow_steps import SlowSteps
-from bone_core.forecasting.monitors.track_record import TrackRecord
 from bone_core.forecasting.predictors import leads, regression
 from bone_core.forecasting.predictors.column import LAST, OBSERVED, Column
 from bone_core.forecasting.predictors.correction import UsualWeather
@@ -37,6 +31,12 @@ from bone_core.forecasting.predictors.next_step import Inputs, Predictor
 from bone_core.forecasting.predictors.regression import Regression
 from bone_core.forecasting.predictors.stackers import Stackers
 from bone_core.forecasting.predictors.weather import Station
+from bone_core.forecasting.screening.events import Signal
+from bone_core.forecasting.screening.health import Health
+from bone_core.forecasting.screening.noise import Misses
+from bone_core.forecasting.screening.reading import Reading
+from bone_core.forecasting.screening.screen import Screen, Verdict
+from bone_core.forecasting.screening.track_record import TrackRecord
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from bone_core.forecasting.timeline.grid import Grid
 from bone_core.forecasting.uncertainty.bands import (
@@ -59,20 +59,17 @@ class Shared(NamedTuple):
     next_step: Any
     leads: leads.Shared
     turbulence: Turbulence
-    level_shifts: LevelShifts
-    slow_steps: SlowSteps
-    profile_changes: ProfileChanges
+    screen: Screen
     record: TrackRecord
 
 
 class Page(NamedTuple):
-    life: Int[Array, ""]  # first, likewise. A page from an earlier life of the model is blank.
+    restarts: Int[Array, ""]  # first, likewise. A page from before the last one is blank.
     weather: UsualWeather
     regression: regression.Paged
     next_step: Any
     leads: leads.Paged
-    jump: Scalar  # the sign of the last jump at this time of day, times the days it still counts
-    held: Daily  # 1 for each day on which the reading was held out
+    misses: Misses
 
 
 class Step(NamedTuple):
@@ -88,9 +85,9 @@ class Step(NamedTuple):
 class Report(NamedTuple):
     """What `learn` made of a step."""
 
-    load: Scalar  # without the gain and any known event; NaN if missing or held out
+    load: Scalar  # without the multiplier and any known event; NaN if missing or held out
     target: Scalar  # the same, if the step before was measured too
-    signals: tuple[Signal, ...]
+    signal: Signal
 
 
 class _Due(NamedTuple):
@@ -142,9 +139,7 @@ class Model:
             next_step,
             later,
             Turbulence(one, zero),
-            LevelShifts.calm(grid),
-            SlowSteps.calm(),
-            ProfileChanges.calm(),
+            Screen.empty(grid),
             TrackRecord.empty(grid),
         )
         return shared, Page(
@@ -153,8 +148,7 @@ class Model:
             paged_fitted,
             paged_next,
             paged_later,
-            zero,
-            Daily.empty(max(tuned.HABIT_AGES)),
+            Misses.none(),
         )
 
     def learn(
@@ -164,7 +158,8 @@ class Model:
         shared, page, tracks = self.observe(shared, page, step)
         due = self._recall(shared, page, slot, tracks)
         shared, page, verdict = self._screen(shared, page, slot, step, due)
-        shared, report = self._watch(shared, slot, step, due, verdict)
+        measured = shared.history.newest.measured > 0  # a change from a stand-in says nothing
+        report = Report(verdict.load, only_if(measured, verdict.load), verdict.signal)
         shared, page = self._score(shared, page, slot, step, due, verdict, report.target)
         weather, expected = take(tracks, OBSERVED), due.issued.load[_NEXT]
         shared, page = self.remember(shared, page, slot, step, weather, expected, report.load)
@@ -173,13 +168,13 @@ class Model:
     def observe(self, shared: Shared, page: Page, step: Step) -> tuple[Shared, Page, Described]:
         """Take in the weather that is plausible; and after a long gap, start the lags afresh."""
         history, envelope = shared.history, shared.health.envelope
-        first = envelope.nearest(step.load / shared.level_shifts.gain)
+        first = envelope.nearest(step.load / shared.screen.multiplier)
         history = choose(step.fresh, history.restarted(first), history)
-        loads = step.load, shared.level_shifts.gain * first
+        loads = step.load, shared.screen.multiplier * first
         station, usual, tracks = shared.station.observe(
             step.weather, step.expected_weather, page.weather, loads, self.grid
         )
-        page = page._replace(life=shared.health.life, weather=usual)
+        page = page._replace(restarts=shared.health.restarts, weather=usual)
         return shared._replace(history=history, station=station), page, tracks
 
     def _recall(self, shared: Shared, page: Page, slot: Slot, tracks: Described) -> _Due:
@@ -211,94 +206,51 @@ class Model:
     def _screen(
         self, shared: Shared, page: Page, slot: Slot, step: Step, due: _Due
     ) -> tuple[Shared, Page, Verdict]:
-        """Take known events out of the reading, then believe it, hold it out or follow it."""
-        grid, history, gain = self.grid, shared.history, shared.level_shifts.gain
-        magnitude, expected = history.magnitude.value, due.issued.load[_NEXT]
-        factors = due.factors
+        """Take known events out of the reading, then believe it, hold it out or rescale it."""
+        grid, history, health, screen = self.grid, shared.history, shared.health, shared.screen
+        magnitude, factors = history.magnitude.value, due.factors
+        load, forecast = step.load / screen.multiplier, due.issued.load[_NEXT]
+        plausible = only_if(~health.is_implausible(load, grid), load)
         ordinary, error = due.issued.load[_DAY_AHEAD], due.scales[_DAY_AHEAD]
-        implausible = shared.health.is_implausible(step.load / gain, grid)
-        effects = shared.effects.learn(
-            factors, only_if(~implausible, step.load / gain), ordinary, error, magnitude, grid
+        effects = shared.effects.learn(factors, plausible, ordinary, error, magnitude, grid)
+        effect, error = effects.of(factors, magnitude), due.scales[_NEXT]
+        best = 1, 1 * due.counts[1, INFORMED]  # a day ahead, with the weather if there was any
+        blind, informed = abs(load - due.issued.load[1])
+        reading = Reading(
+            load=effect.removed(load, forecast) * screen.factor,
+            forecast=forecast,
+            error=jnp.hypot(shared.turbulence.widened(error, error), effect.doubt * magnitude),
+            day_ahead=due.issued.load[best],
+            day_error=due.scales[best],
+            past_loads=due.past_loads,
+            history=history,
+            slot=slot,
+            peak=health.envelope.peak,
+            implausible=health.is_implausible(step.load / screen.settled, grid),
+            foretold=due.counts[1, INFORMED] & (tuned.FORETOLD * informed < blind),
+            sensitivity=step.sensitivity,
+            grid=grid,
         )
-        effect = effects.of(factors, magnitude)
-        load = jnp.where(
-            effect.doubt > 0, gain * effect.removed(step.load / gain, expected), step.load
-        )
+        screen, misses, verdict = screen.step(reading, page.misses)
+        health = health.observe(step.load / screen.multiplier, jnp.isfinite(verdict.load), grid)
+        day_ahead = shared.screen.mixed(ordinary, due.past_loads, slot, grid.day, grid)
+        shared = shared._replace(health=health, effects=effects, screen=screen)
+        health = self._checked(shared, step, effect.applied(day_ahead), due.past_loads)
+        days = page.leads._replace(loads=screen.without_interlude(page.leads.loads, slot, grid))
+        return shared._replace(health=health), page._replace(misses=misses, leads=days), verdict
 
-        scale = due.scales[_NEXT]
-        scale = jnp.hypot(shared.turbulence.widened(scale, scale), effect.doubt * magnitude)
-        # A run that is still going on is no habit, however long it has lasted.
-        ages = np.array(tuned.HABIT_AGES)
-        apart = ages * grid.day > shared.level_shifts.held
-        habitual = jnp.any(apart & (page.held.before(slot.day, ages) > 0))
-        blind, informed = abs(load / gain - due.issued.load[_DAY_AHEAD[0]])
-        habitual |= due.counts[_DAY_AHEAD[0], INFORMED] & (tuned.FORETOLD * informed < blind)
-        similar, habit = Views.of(slot).usual, jnp.sign(page.jump)
-        familiar = abs(load / gain) <= shared.health.envelope.peak
-        expectation = Expectation(
-            expected, scale, due.past_loads, similar, habit, habitual, implausible, familiar
-        )
-        level_shifts, verdict = shared.level_shifts.screen(
-            load, expectation, history, step.sensitivity, grid
-        )
-
-        believed = jnp.isfinite(verdict.load)
-        health = shared.health.observe(step.load / level_shifts.gain, believed, grid)
-        page = page._replace(
-            jump=jnp.where(verdict.jump == 0, page.jump - habit, tuned.HABIT_DAYS * verdict.jump),
-            held=page.held.add(slot.day, 1.0 * (jnp.isfinite(load) & ~believed & ~implausible)),
-        )
-        return (
-            shared._replace(health=health, effects=effects, level_shifts=level_shifts),
-            page,
-            verdict,
-        )
-
-    def _watch(
-        self, shared: Shared, slot: Slot, step: Step, due: _Due, verdict: Verdict
-    ) -> tuple[Shared, Report]:
-        """Look for a slow step, for a new daily pattern, and at the model's own health."""
-        grid, history, last = self.grid, shared.history, shared.history.newest
-        shifted = verdict.signal.reason == code("level")
-        slow_steps, news = shared.slow_steps.noted(shifted, jnp.log1p(verdict.signal.size))
-        fast = verdict.signal._replace(reason=verdict.signal.reason * (news | ~shifted))
-        usual = mean(baseline(slot)[0], due.past_loads) + last.weather_effect
-        error = shared.leads.bands.size.value[BLIND, 0] * history.step_unit
-        noisy = error > tuned.STEP_NOISY * history.magnitude.value
-        slow_steps, slow = slow_steps.observe(
-            verdict.load, usual, noisy, slot, step.sensitivity, grid
-        )
-
-        target = only_if(last.measured > 0, verdict.load)  # a change from a stand-in says nothing
-        profile_changes, pattern = shared.profile_changes.hushed(
-            shifted | (slow.reason > 0)
-        ).observe(
-            (target - last.load) / history.step_unit,
-            (due.past_loads - history.past_loads) / history.step_unit,
-            slot,
-            step.sensitivity,
-            grid,
-        )
-        health = self._checked(shared, slot, step, due)
-        shared = shared._replace(
-            health=health, slow_steps=slow_steps, profile_changes=profile_changes
-        )
-        return shared, Report(verdict.load, target, (fast, slow, pattern))
-
-    def _checked(self, shared: Shared, slot: Slot, step: Step, due: _Due) -> Health:
+    def _checked(self, shared: Shared, step: Step, day_ahead: Scalar, past_loads: PerDay) -> Health:
         """Compare the forecasts of the reading as it was sent with naive ones."""
-        grid, shifts, magnitude = self.grid, shared.level_shifts, shared.history.magnitude.value
-        effect = shared.effects.of(due.factors, magnitude)
-        day_ahead = effect.applied(due.issued.load[_DAY_AHEAD])
-        hour_ahead, hour_ago = shared.record.hour_ago / shifts.gain
-        yesterday, last_week = due.past_loads[np.array([0, 6])]
+        grid, screen = self.grid, shared.screen
+        hour_ahead, hour_ago = shared.record.hour_ago / screen.multiplier
+        yesterday, last_week = past_loads[np.array([0, 6])]
         forecasts = [[hour_ahead, hour_ago, hour_ago], [day_ahead, yesterday, last_week]]
         return shared.health.score(
-            step.load / shifts.gain,
+            step.load / screen.multiplier,
             jnp.array(forecasts),
-            magnitude,
-            shifts.flat_line.is_stuck(grid),
-            shifts.held >= grid.steps(tuned.LASTING_HOURS),
+            shared.history.magnitude.value,
+            screen.is_stuck(grid),
+            screen.excursion.held >= grid.steps(tuned.LASTING_HOURS),
             grid,
         )
 
@@ -322,7 +274,7 @@ class Model:
         )
         miss = (target - shared.history.newest.next_load) / scale
         turbulence = shared.turbulence.after(
-            miss, jnp.isfinite(verdict.load), verdict.followed | step.fresh, self.grid
+            miss, jnp.isfinite(verdict.load), verdict.rescaled | step.fresh, self.grid
         )
         return (
             shared._replace(next_step=next_step, leads=later, turbulence=turbulence),
@@ -408,6 +360,7 @@ class Model:
             coming = jax.vmap(Column.now)(station.columns(grid))
         weather = station.described(coming, grid)
         own, origin = (shared.leads, page.leads, slot), history.newest
+        next_step = lead is None
         if lead is None:
             lead, known, issued = jnp.array(1), jnp.zeros(()), self.leads.next_step(*own, origin)
         else:
@@ -417,6 +370,9 @@ class Model:
         *_, loads, units = issued
         trust = jnp.minimum(known / tuned.ENOUGH_WEATHER, 1)
         load = loads[BLIND] + trust * (loads[INFORMED] - loads[BLIND])
+        if not next_step:
+            past_loads = page.leads.loads.before(slot.day, AGES)
+            load = shared.screen.mixed(load, past_loads, slot, lead, grid)
 
         sizes = self._sizes(shared, turbulence.volatility)
         one_step = sizes[BLIND, 0] * history.step_unit * page.leads.profiles.value[BLIND]
@@ -429,41 +385,43 @@ class Model:
     def _as_metered(
         self, shared: Shared, slot: Slot, weather: Described, load: Scalar, offsets: Array
     ) -> Float[Array, " levels"]:
-        """Put back what `_screen` takes out: known events, a flat line, and the gain."""
-        history, shifts, health = shared.history, shared.level_shifts, shared.health
-        magnitude, flat = history.magnitude.value, shifts.previous / shifts.gain
+        """Put back what `_screen` takes out: known events, a flat line, and the multiplier."""
+        history, screen, health = shared.history, shared.screen, shared.health
+        magnitude, flat = history.magnitude.value, screen.previous / screen.multiplier
         effect = shared.effects.of(_factors(slot, weather), magnitude)
         offsets = at_least(offsets, tuned.LEAST_ERROR * magnitude - history.wander.value)
         knots = effect.applied(load) + with_error(effect.factor * offsets, effect.doubt * magnitude)
-        followed = shifts.flat_line.is_followed(self.grid) & ~health.is_implausible(flat, self.grid)
+        followed = screen.is_stuck(self.grid, tuned.STILL_FOLLOWED_HOURS)
+        followed &= ~health.is_implausible(flat, self.grid)
         knots = jnp.where(followed, around_flat_line(knots, flat), knots)
         knots = jnp.where(health.envelope.low >= 0, jnp.maximum(knots, 0), knots)
-        return shifts.gain * jnp.where(shifts.sign < 0, knots[::-1], knots)
+        return screen.multiplier * jnp.where(screen.multiplier < 0, knots[::-1], knots)
 
     def usual(self, shared: Shared, page: Page, slot: Slot) -> Scalar:
         """The load on the days like a step's."""
         load = mean(Views.of(slot).weekday, page.leads.loads.before(slot.day, AGES))
-        return shared.level_shifts.gain * filled(load, shared.history.newest.day_mean)
+        return shared.screen.multiplier * filled(load, shared.history.newest.day_mean)
 
     def target(self, shared: Shared, weather: Described) -> Target:
-        gain = shared.level_shifts.gain
-        rival = weather.rival(abs(gain) * shared.history.day_unit) / gain
+        multiplier = shared.screen.multiplier
+        rival = weather.rival(abs(multiplier) * shared.history.day_unit) / multiplier
         return Target(weather, rival, self.regression.extrapolation(shared.regression, weather))
 
     def runlengths(self, shared: Shared) -> tuple[Array, Array]:
-        """The agent's own if it has them, else the level-shift detector's."""
-        detector = shared.level_shifts.agent
-        return self.next_step.runlengths(shared.next_step) or (detector.psi, detector.weights)
+        """Those of the user's agent if it has them, else the screening's."""
+        return self.next_step.runlengths(shared.next_step) or shared.screen.runlengths(self.grid)
 
     def changepoint_probability(self, shared: Shared) -> Scalar:
-        """That a regime began in the last day, or a new pattern within its detector's window.
+        """The screening's; or that the user's agent began a run in the last day, if that is more.
 
         The start of the series is no change.
         """
-        lengths, weights = self.runlengths(shared)
-        window = jnp.minimum(self.grid.day, shared.record.steps - 1)
-        recent = jnp.sum(weights * (lengths < window))
-        return jnp.clip(1 - (1 - recent) * (1 - shared.profile_changes.probability), 0, 1)
+        probability = shared.screen.changepoint_probability(self.grid)
+        if own := self.next_step.runlengths(shared.next_step):
+            lengths, weights = own
+            recent = lengths < jnp.minimum(self.grid.day, shared.record.steps - 1)
+            return jnp.clip(jnp.sum(weights * recent), probability, 1)
+        return probability
 
 
 def _factors(slot: Slot, weather: Described) -> Array:

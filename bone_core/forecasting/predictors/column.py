@@ -15,9 +15,9 @@ from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import filled, only_if
 from bone_core.forecasting.features.copies import Copies
 from bone_core.forecasting.features.weather import Climate, Conditions
-from bone_core.forecasting.monitors.envelope import Envelope
 from bone_core.forecasting.predictors import correction
 from bone_core.forecasting.predictors.correction import Forecasts, UsualWeather
+from bone_core.forecasting.screening.envelope import Envelope
 from bone_core.forecasting.timeline.grid import DAY, EARLY, Grid
 
 LAST, EARLIER, OBSERVED = 0, 1, 2  # the axis `tracks`

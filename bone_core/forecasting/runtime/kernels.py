@@ -15,12 +15,12 @@ from bone_core._arrays import take
 from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS
 from bone_core.forecasting.features.weather import COLUMNS, Conditions
 from bone_core.forecasting.model import Model, Page, Shared, Step
-from bone_core.forecasting.monitors.signals import signal
 from bone_core.forecasting.predictors import network
 from bone_core.forecasting.predictors.next_step import Ensemble
 from bone_core.forecasting.results import BAND, LEVELS
 from bone_core.forecasting.runtime import xla
 from bone_core.forecasting.runtime.packing import Layout
+from bone_core.forecasting.screening.events import signal
 from bone_core.forecasting.timeline.calendar import Slot
 from bone_core.forecasting.timeline.events import MAX_EVENT_NAMES
 
@@ -40,7 +40,7 @@ OUTPUT = np.dtype(
         ("issued", float, 3),  # the band that was due for this step
         ("gauges", float, 6),
         ("trouble", float),
-        ("signals", float, (4, 4)),
+        ("signals", float, (2, 4)),
         ("ahead", float, len(LEVELS)),
         ("lesson", float, NEXT_STEP_INPUTS + 1),  # the features for this step, then its target
         ("band", float, 3),  # for the step `Future.lead` later, if one was asked for
@@ -161,14 +161,14 @@ class Kernels:
         whether it had learnt anything but zeros.
         """
         shared, grid = self._shared.unpack(words), self.model.grid
-        afresh = shared.health.must_restart(row.step.load / shared.level_shifts.gain, grid)
+        afresh = shared.health.must_restart(row.step.load, shared.screen.multiplier, grid)
         health = Layout(jax.eval_shape(lambda: shared.health)).pack(shared.health.restarted(grid))
         blank = jnp.asarray(np.frombuffer(self.blank[0], "<u4")).at[: len(health)].set(health)
         words = jax.lax.cond(afresh, lambda: blank, lambda: words)
         causes = jnp.stack([afresh, afresh & (shared.health.envelope.peak > 0)])
-        return words, [self._of_this_life(page, words) for page in pages], causes
+        return words, [self._unless_stale(page, words) for page in pages], causes
 
-    def _of_this_life(self, page: Words, shared: Words) -> Words:
+    def _unless_stale(self, page: Words, shared: Words) -> Words:
         return jnp.where(
             page[0] == shared[0], page, np.frombuffer(self.blank[1], "<u4")[: len(page)]
         )
@@ -194,18 +194,20 @@ class Kernels:
         lead = None if grid.hour == 1 else jnp.array(grid.hour)
         ahead = model.outlook(shared, coming[-1], slots[-1], lead)
 
-        gain = shared.level_shifts.gain
-        record, issued = shared.record.add(step.load, report.load, gain, ahead, step.fresh, grid)
+        multiplier = shared.screen.multiplier
+        record, issued = shared.record.add(
+            step.load, report.load, multiplier, ahead, step.fresh, grid
+        )
         shared = shared._replace(record=record)
         lengths, weights = model.runlengths(shared)
         gauges = [
             model.changepoint_probability(shared),
             jnp.sum(lengths * weights),
-            *record.scores.known * abs(jnp.stack([gain, gain, 1])),
+            *record.scores.known * abs(jnp.stack([multiplier, multiplier, 1])),
             record.is_ready(grid),
         ]
         lesson = jnp.append(before.inputs.design.x, before.inputs.design.target(report.target))
-        signals = *report.signals, signal(("reset", restart[1], 0, 0, 1))
+        signals = report.signal, signal(("reset", restart[1], 0, 0, 1))
         parts = issued, gauges, shared.health.trouble, signals, ahead, lesson, jnp.zeros(len(BAND))
         output = jnp.concatenate([jnp.array(part, float).ravel() for part in parts])
         return self._shared.pack(shared), self._page.pack(own), output
@@ -216,7 +218,7 @@ class Kernels:
 
         def at(index: Array) -> tuple[Slot, Page]:
             slot = Slot.of(future.slots[index])
-            return slot, self._page.unpack(self._of_this_life(pages[slot.page], words))
+            return slot, self._page.unpack(self._unless_stale(pages[slot.page], words))
 
         def advance(index: Array, weather: Conditions) -> Conditions:
             given, lead, usual = future.weather[index], index - first + 1, at(index)[1].weather
@@ -246,7 +248,7 @@ class Kernels:
         def advance(index: Array, carry: tuple[Array, Conditions]) -> tuple[Array, Conditions]:
             (table, weather), page = (
                 carry,
-                self._page.unpack(self._of_this_life(pages[index], words)),
+                self._page.unpack(self._unless_stale(pages[index], words)),
             )
             slot, given = Slot.of(future.slots[index]), future.weather[index]
             lead, usual = future.lead + index, page.weather

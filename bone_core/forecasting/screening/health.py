@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import TINY, Average, filled, only_if
-from bone_core.forecasting.monitors.envelope import Envelope
+from bone_core.forecasting.screening.envelope import Envelope
 from bone_core.forecasting.timeline.grid import Grid
 
 Trouble = Literal["stuck", "implausible", "inaccurate"]
@@ -22,7 +22,7 @@ TROUBLES: tuple[Trouble, ...] = get_args(Trouble)
 class Health(NamedTuple):
     """The first two fields are read from packed state, and must stay first."""
 
-    life: Int[Array, ""]  # how often the model has started afresh
+    restarts: Int[Array, ""]  # how often the model has started afresh
     trouble: Int[Array, ""]  # 0, or 1 + its index in TROUBLES
     false_starts: Int[Array, ""]
     envelope: Envelope  # of the load
@@ -44,15 +44,22 @@ class Health(NamedTuple):
         excused = (settled & self._is_young(grid)) | (self._recurrences(load) > tuned.RECURRENCES)
         return outside & ~excused
 
-    def must_restart(self, load: Scalar, grid: Grid) -> Bool[Array, ""]:
+    def must_restart(self, sent: Scalar, multiplier: Scalar, grid: Grid) -> Bool[Array, ""]:
+        """Before a reading, as it was sent."""
+        load, young = sent / multiplier, self._is_young(grid)
         outlasted = self.envelope.is_outlasted(load, self.is_implausible(load, grid), jnp.inf)
-        false_start = self._is_young(grid) & (self.false_starts < tuned.MOST_FALSE_STARTS)
+        false_start = young & (self.false_starts < tuned.MOST_FALSE_STARTS)
+        # If the unit changes again soon after a start afresh, that start was on a fault.
+        undone = (self.false_starts > 0) & (self.false_starts <= tuned.MOST_FALSE_STARTS)
+        undone &= self.envelope.support < grid.steps(tuned.WARM_UP_HOURS)
+        decades = jnp.log10(abs(multiplier))  # a factory's first weekend is a fall of one or two
+        undone &= jnp.maximum(decades, -decades / 2) > tuned.UNIT_DECADES
         lost = self.lost >= tuned.LOST_DAYS * grid.day
-        return jnp.isfinite(load) & ((false_start & outlasted) | lost)
+        return jnp.isfinite(load) & ((false_start & outlasted) | undone | lost)
 
     def restarted(self, grid: Grid) -> "Health":
         false_starts = jnp.where(self._is_young(grid), self.false_starts + 1, 0)
-        return Health.sound(grid)._replace(life=self.life + 1, false_starts=false_starts)
+        return Health.sound(grid)._replace(restarts=self.restarts + 1, false_starts=false_starts)
 
     def observe(self, load: Scalar, believed: Bool[Array, ""], grid: Grid) -> "Health":
         outside = self.is_implausible(load, grid)

@@ -16,7 +16,7 @@ from bone_core.forecasting.timeline.grid import Grid
 
 class TrackRecord(NamedTuple):
     pending: Float[Array, "hour 4"]  # newest first: the reading, and the q05, median, q95 from it
-    scores: Average  # the error and the naive error, over the gain, and the coverage
+    scores: Average  # the error and the naive error, over the multiplier, and the coverage
     steps: Int[Array, ""]
     readings: Int[Array, ""]
 
@@ -37,7 +37,7 @@ class TrackRecord(NamedTuple):
         self,
         load: Scalar,
         believed: Scalar,
-        gain: Scalar,
+        multiplier: Scalar,
         ahead: Float[Array, " levels"],
         fresh: Array,
         grid: Grid,
@@ -48,7 +48,7 @@ class TrackRecord(NamedTuple):
         """
         pending = only_if(~fresh, self.pending)
         naive, low, median, high = pending[-1]
-        errors = abs(load - jnp.stack([median, naive])) / abs(gain)
+        errors = abs(load - jnp.stack([median, naive])) / abs(multiplier)
         scores = jnp.append(errors, (low <= load) & (load <= high))
         scores = only_if(jnp.isfinite(errors + believed).all(), scores)
         record = TrackRecord(

@@ -1,1 +1,0 @@
-"""What watches a series: for changes, for faults, and for the quality of its forecasts."""
