@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks._data import Series, markdown, read_weather_sets
 from bone_core.forecasting.features.history import Day, Moment
-from bone_core.forecasting.predictors import network
+from bone_core.forecasting.stages import network
 from training import corpus, fitting
 from training.replay import Replayed, replay
 

@@ -13,6 +13,7 @@ from bone_core import (
     models,
     posteriors,
     priors,
+    runs,
     tuning,
     weighting,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "part",
     "posteriors",
     "priors",
+    "runs",
     "segment",
     "static",
     "tuning",

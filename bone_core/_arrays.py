@@ -5,7 +5,9 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from numpy.typing import NDArray
 
 from bone_core._types import EMPTY, PerHypothesis, Square
 
@@ -23,6 +25,19 @@ def take(bank: T, index: Array | int) -> T:
     """One member of a bank. A bank of one needs no gather."""
     member: T = jax.tree.map(lambda leaf: jnp.asarray(leaf)[0 if len(leaf) == 1 else index], bank)
     return member
+
+
+def taken(values: Array, *indices: NDArray[Any]) -> Array:
+    """Entries at constant indices, which need no check of their bounds."""
+    entries = values.at[tuple(index.astype(np.int32) for index in indices)]
+    return entries.get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def triangle(size: int, offset: int = 0) -> NDArray[np.intp]:
+    """For each entry of a symmetric matrix, its place among the `np.tril_indices`, or 0."""
+    places, lower = np.zeros((size, size), np.intp), np.tril_indices(size, offset)
+    places[lower] = np.arange(len(lower[0]))
+    return np.maximum(places, places.T)
 
 
 def repeat(member: T, size: int) -> T:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from bone_core import forecasting
-from bone_core.forecasting.predictors.network import Weights
+from bone_core.forecasting.stages.network import Weights
 from training import corpus, fitting, simulation
 from training.corpus import Run
 from training.replay import Replayed, replay

@@ -13,9 +13,10 @@ from numpy.random import Generator
 
 from bone_core.forecasting.averages import only_if
 from bone_core.forecasting.features.history import Moment
+from bone_core.forecasting.features.similar_days import Views
 from bone_core.forecasting.features.tokens import DAYS, Query, Tokens
-from bone_core.forecasting.predictors import network
-from bone_core.forecasting.predictors.network import HEADS, Prior, Weights
+from bone_core.forecasting.stages import network
+from bone_core.forecasting.stages.network import HEADS, Prior, Weights
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from training.replay import GRID, Replayed
 
@@ -62,9 +63,9 @@ def read(data: Replayed, row: Array, lead: Array, informed: Array) -> tuple[Toke
     """What the forecaster would give the network, `lead` hours before a row."""
     slot, first = Slot.of(data.slots[row // 24])._replace(page=row % 24), -(-lead // 24)
     origin, lived = Moment(*data.moments[row - lead]), data.ages[row] // 24
-    loads = only_if(lived >= AGES, data.loads[row - 24 * AGES])
+    loads = only_if((lived >= AGES) & (first <= AGES), data.loads[row - 24 * AGES])
     days = only_if((lived >= DAYS)[:, None], data.days[row - 24 * DAYS])
-    tokens = Tokens.of(loads, days, first, origin, slot)
+    tokens = Tokens.of(loads, Views.means(slot, loads), days, first, origin, slot)
     regression = data.regression[row, first - 1]
     return tokens, Query.of(tokens, origin, slot, lead, regression, informed, GRID)
 

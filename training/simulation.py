@@ -10,7 +10,7 @@ from training.corpus import Run
 
 def varied(run: Run, random: Generator) -> Run:
     """A measured run as it is, or with something simulated added to it, or in its place."""
-    kinds = {_as_measured: 0.56, _with_weather: 0.3, _with_rival: 0.08, _scheduled: 0.06}
+    kinds = {_as_measured: 0.56, _with_weather: 0.3, _with_external: 0.08, _scheduled: 0.06}
     run = list(kinds)[random.choice(len(kinds), p=list(kinds.values()))](run, random)
     return _with_faults(run, random) if random.random() < 0.15 else run
 
@@ -50,12 +50,14 @@ def _with_weather(run: Run, random: Generator) -> Run:
     return run._replace(source="simulated weather", loads=loads, features=features)
 
 
-def _with_rival(run: Run, random: Generator) -> Run:
+def _with_external(run: Run, random: Generator) -> Run:
     """Another party's forecast: the load, with errors that last for hours or days."""
     count, loads = len(run.loads), run.loads
     errors = _noise(count, random.uniform(3, 40), random) + 0.4 * _noise(count, 300, random)
     size = random.uniform(0.15, 0.7) * np.nanmean(abs(loads[24:] - loads[:-24]))
-    return run._replace(source="simulated rival", features={"rival": loads + size * errors})
+    return run._replace(
+        source="simulated external forecast", features={"external": loads + size * errors}
+    )
 
 
 def _scheduled(run: Run, random: Generator) -> Run:

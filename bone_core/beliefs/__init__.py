@@ -14,6 +14,7 @@ from jaxtyping import PRNGKeyArray
 
 from bone_core._types import Parameters
 from bone_core.beliefs._beta import Beta
+from bone_core.beliefs._compact import CompactGaussian
 from bone_core.beliefs._gaussian import Gaussian, NormalInverseGamma
 from bone_core.beliefs._low_rank import LowRankGaussian
 from bone_core.beliefs._particles import Particles
@@ -22,6 +23,7 @@ from bone_core.beliefs._point import Point, Window
 __all__ = [
     "Belief",
     "Beta",
+    "CompactGaussian",
     "Gaussian",
     "LowRankGaussian",
     "NormalInverseGamma",

@@ -1,7 +1,7 @@
 """The load forecaster: readings in, quantiles and change events out. NumPy on both sides.
 
 It is built from this library's agents, and learns from its first reading. The names listed here
-are its interface; its modules are internal. `model.Model.learn` is the place to start reading.
+are its interface; its modules are internal. `model.Model.step` is the place to start reading.
 """
 
 from bone_core.forecasting.backtesting import backtest, backtest_bids, design, reforecast
@@ -14,13 +14,14 @@ from bone_core.forecasting.fleet import (
     learn_together,
     warm_up,
 )
-from bone_core.forecasting.forecaster import Forecaster, State
+from bone_core.forecasting.forecaster import Forecaster
+from bone_core.forecasting.peaks import Peak, peak
 from bone_core.forecasting.readings import MAX_LOAD, Reading, Readings
-from bone_core.forecasting.results import LEVELS, Event, Forecast, Result, Trace
+from bone_core.forecasting.results import LEVELS, Event, Forecast, Result, State, Trace
+from bone_core.forecasting.runtime.traces import keep_traces
 from bone_core.forecasting.simulation import simulate
 from bone_core.forecasting.timeline.events import CalendarEvent
 from bone_core.forecasting.timeline.grid import EARLY, MAX_HORIZON, STEPS
-from bone_core.forecasting.uncertainty.peaks import Peak, peak
 
 __all__ = [
     "EARLY",
@@ -45,6 +46,7 @@ __all__ = [
     "backtest_bids",
     "design",
     "forecast_together",
+    "keep_traces",
     "learn_steps",
     "learn_together",
     "peak",

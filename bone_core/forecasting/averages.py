@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from bone_core._arrays import push
 from bone_core.forecasting import hyperparameters as tuned
 
 TINY = 1e-30
@@ -28,21 +30,27 @@ class Average(NamedTuple):
         """The mean, or NaN before any value."""
         return only_if(self.seen > 0, self.value)
 
-    def add(self, new: ArrayLike, memory: ArrayLike) -> "Average":
-        """Each new value weighs at least 1 / memory."""
+    def add(self, new: ArrayLike, memory: ArrayLike, count: ArrayLike = 1) -> "Average":
+        """A value that counts as so many, among the last `memory`."""
         present = jnp.isfinite(new)
-        seen = jnp.minimum(self.seen + present, memory)
-        moved = smoothed(self.value, new, jnp.maximum(seen, 1))
+        seen = jnp.minimum(self.seen + present * count, memory)
+        moved = smoothed(self.value, new, jnp.maximum(seen / count, 1))
         return Average(jnp.where(present, moved, self.value), seen)
 
 
-def whitened(values: Array, recent: Array, hour: int) -> tuple[Array, Array]:
+def whitened(values: Array, recent: Array, hour: ArrayLike) -> tuple[Array, Array]:
     """Less most of their mean over the last `hour` of steps; and that mean, a step later."""
     return values - tuned.WHITENING * recent, smoothed(recent, filled(values, recent), hour)
 
 
 def smoothed(old: Array, new: ArrayLike, memory: ArrayLike) -> Array:
     return old + (new - old) / memory
+
+
+def pushed(queue: Array, newest: ArrayLike, length: ArrayLike, blank: float = 0.0) -> Array:
+    """`push`, for a queue that uses only its first rows. The rest stay blank, and so unstored."""
+    used = np.arange(len(queue)).reshape(-1, *[1] * (queue.ndim - 1)) < length
+    return jnp.where(used, push(queue, newest), blank)
 
 
 def filled(value: ArrayLike, fallback: ArrayLike = 0.0) -> Array:

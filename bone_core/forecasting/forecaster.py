@@ -1,52 +1,32 @@
 """The forecaster of one series."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from functools import cached_property, lru_cache
+from itertools import chain, pairwise
+from typing import Literal
 
 import numpy as np
-from jaxtyping import Array
 from numpy.typing import NDArray
 
 from bone_core import Agent
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.features.weather import COLUMNS, Conditions
-from bone_core.forecasting.model import Model, Step
-from bone_core.forecasting.predictors.next_step import Ensemble, Paper, Predictor, Single
+from bone_core.forecasting.features.weather import COLUMNS
+from bone_core.forecasting.peaks import persistence
 from bone_core.forecasting.readings import Readings, check_sizes
-from bone_core.forecasting.results import Floats, Forecast, Trace
-from bone_core.forecasting.runtime import rows, xla
-from bone_core.forecasting.runtime.kernels import (
-    OUTPUT,
-    ROWS,
-    TARGETS,
-    Future,
-    Kernels,
-    Row,
-    kernels,
-    words_of,
-)
-from bone_core.forecasting.screening.health import TROUBLES, Trouble
+from bone_core.forecasting.results import Floats, Forecast, State, Trace
+from bone_core.forecasting.runtime import rows, tables, xla
+from bone_core.forecasting.runtime.kernels import Future, Kernels, kernels
+from bone_core.forecasting.runtime.records import OUTPUT
+from bone_core.forecasting.runtime.tables import SPAN, Reader, Tables
+from bone_core.forecasting.screening.health import Trouble
+from bone_core.forecasting.stages.next_step import Ensemble, Paper, Predictor, Single
 from bone_core.forecasting.timeline import countries, events
 from bone_core.forecasting.timeline.calendar import Calendar, page_of
 from bone_core.forecasting.timeline.events import MAX_EVENT_NAMES, CalendarEvent
-from bone_core.forecasting.timeline.grid import HOUR, MAX_HORIZON, STEPS, Grid
-from bone_core.forecasting.uncertainty.peaks import persistence
+from bone_core.forecasting.timeline.grid import HOUR, STEPS, Grid
 
 _PRESETS: dict[str, Predictor] = {"default": Ensemble(), "paper": Paper()}
-
-
-class State(NamedTuple):
-    """All that a series has learnt, up to the reading at `last`.
-
-    There is a page for each step of the local day. One that is absent has never been written.
-    """
-
-    last: int | None
-    shared: bytes
-    pages: Mapping[int, bytes]
 
 
 @dataclass(frozen=True)
@@ -85,14 +65,9 @@ class Forecaster:
         return self._kernels.layout
 
     @property
-    def page_front(self) -> int:
-        """`forecast` reads only this many leading bytes of a page. The rest are for learning."""
-        return self._kernels.page_front
-
-    @property
     def page_count(self) -> int:
         """Pages are numbered from 0 to below this."""
-        return self._grid.day
+        return tables.front(self._grid.day)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -114,16 +89,16 @@ class Forecaster:
         return hints
 
     def init(self) -> State:
-        return State(None, self._kernels.stored(np.frombuffer(self._kernels.blank[0], "<u4")), {})
+        return State(None, b"", {})
 
     def pages(self, last: int, horizon: int = HOUR) -> list[int]:
         """The pages that `forecast` reads."""
-        return sorted(set(page_of(self._slots(self._coming(last, horizon))).tolist()))
+        times_of_day = page_of(self._slots(self._coming(last, horizon))).tolist()
+        return sorted(set(map(tables.front, times_of_day)))
 
     def next_pages(self, last: int, count: int = 1) -> list[int]:
         """The pages that `learn_steps` reads, for so many steps after `last`."""
-        times = range(last + self.step, last + (count + 1) * self.step, self.step)
-        return list({n: None for at in times for n in rows.slots_at(self._calendar, at)[1]})
+        return list(_next_pages(self._calendar, last, count))
 
     def learn(
         self, state: State, readings: Readings, horizon: int = HOUR, future_features: bool = False
@@ -136,11 +111,11 @@ class Forecaster:
         """
         future = readings.as_foreseen(horizon) if future_features else None
         readings = readings[~np.isnan(readings.loads)]
-        lead = None if horizon == HOUR and future is None else self._grid.lead(horizon)
+        lead = 0 if horizon == HOUR and future is None else self._grid.lead(horizon)
         state, times, outputs = self._run(state, readings, lead, future)
-        if lead is not None:
+        if lead:
             outputs["issued"] = rows.looked_up(outputs["band"], times, times - lead * self.step)
-        found = rows.events(times, outputs, self.step)
+        found = list(chain(*rows.events(times, outputs, self.step).values()))
         own = outputs[np.searchsorted(times, readings.times)]
         return state, rows.trace(readings.times, own, found)
 
@@ -155,7 +130,7 @@ class Forecaster:
 
     def trouble(self, state: State) -> Trouble | None:
         """Why the forecasts from a state are not to be trusted, if they are not."""
-        return (None, *TROUBLES)[int.from_bytes(state.shared[4:8], "little")]
+        return tables.trouble(self._kernels, state)
 
     def explain(
         self, state: State, horizon: int = HOUR, future: Readings | None = None, skip: int = 0
@@ -166,17 +141,15 @@ class Forecaster:
         "calendar", each feature and each name of `calendar` are switched on in turn, and a part is
         what that changes. One that changes nothing is left out.
         """
-        times, as_usual = (
-            self._coming(state.last, horizon) + skip * self.step,
-            np.ones(COLUMNS, bool),
-        )
-        full, _ = self._screened(state, self._future(times, future, 1 + skip))
+        times = self._coming(state.last, horizon) + skip * self.step
+        reader, as_usual = self._reader(state), np.ones(COLUMNS, bool)
+        full, _ = self._screened(reader, self._future(times, future), skip)
         slots = self._calendar.slots(times, ordinary=True)
         slots[:, -MAX_EVENT_NAMES:] = np.nan
 
         def outlooks() -> Floats:
-            tables = self._outlooks(state, full._replace(slots=slots), as_usual)
-            return np.concatenate(xla.fetched(tables))[: len(times)]
+            made = reader.outlooks(full._replace(slots=slots), 1 + skip, as_usual)
+            return np.concatenate(xla.fetched(made))[: len(times)]
 
         plain = outlooks()
         parts = {
@@ -203,41 +176,40 @@ class Forecaster:
 
     def influence(self, state: State) -> dict[str, float]:
         """The features in use, largest first, with their shares of the effect that all have."""
-        shares = xla.fetched(self._kernels.columns(self._whole(state)))[-1].tolist()
+        shares = self._reader(state).describe()[2].tolist()
         used = [pair for pair in zip(self.columns, shares, strict=True) if all(pair)]
         return dict(sorted(used, key=lambda pair: -pair[1]))
 
     def runlengths(self, state: State) -> tuple[NDArray[np.int64], Floats]:
         """How many steps the present regime may have lasted, rising, and the weight of each."""
-        lengths, weights = xla.fetched(self._kernels.runlengths(self._whole(state)))
+        *_, lengths, weights = self._reader(state).describe()
         distinct, which = np.unique(lengths[weights > 0], return_inverse=True)
         merged = np.bincount(which, weights[weights > 0])
         return distinct.astype(np.int64), merged / merged.sum()
 
     @property
     def _grid(self) -> Grid:
-        return Grid(self.step)
+        return Grid.of(self.step)
 
     @cached_property
     def _kernels(self) -> Kernels:
-        predictor = Single(self.agent) if callable(self.agent) else _PRESETS[self.agent]
-        return kernels(Model(self._grid, predictor))
+        return kernels(Single(self.agent) if callable(self.agent) else _PRESETS[self.agent])
 
-    def _whole(self, state: State) -> NDArray[np.uint32]:
-        words: NDArray[np.uint32] = self._kernels.shareds([state.shared], 1)[0]
-        return words
+    def _reader(self, state: State) -> Reader:
+        return Reader(self._kernels, self._grid, state)
 
     def _start_forecast(
         self, state: State, horizon: int, future: Readings | None, skip: int
     ) -> Callable[[], Forecast]:
         """Set the kernels going, and give the function that awaits their results."""
         times = self._coming(state.last, horizon) + skip * self.step
-        plausible, warnings = self._screened(state, self._future(times, future, 1 + skip))
+        reader = self._reader(state)
+        plausible, warnings = self._screened(reader, self._future(times, future), skip)
         warnings += self._calendar.warnings(int(times[-1]))
-        tables = self._outlooks(state, plausible)
+        made = reader.outlooks(plausible, 1 + skip, np.zeros(COLUMNS, bool))
 
         def finish() -> Forecast:
-            knots = np.concatenate(xla.fetched(tables))[: len(times), :-1]
+            knots = np.concatenate(xla.fetched(made))[: len(times), :-1]
             return Forecast(times, knots, warnings, persistence(knots[: self._grid.day + 1]))
 
         return finish
@@ -247,22 +219,24 @@ class Forecaster:
             raise ValueError("there is nothing to forecast from: learn a reading first")
         return last + self.step * np.arange(1, self._grid.lead(horizon) + 1)
 
-    def _future(self, times: NDArray[np.int64], given: Readings | None, lead: int = 1) -> Future:
+    def _future(self, times: NDArray[np.int64], given: Readings | None) -> Future:
         features = given.features_at(times) if given else {}
         check_sizes(*features.values())
         weather = rows.weather(self.features, features, len(times))
-        return Future(self._slots(times), weather, lead)
+        return Future(self._slots(times), weather)
 
     def _slots(self, consecutive: NDArray[np.int64]) -> NDArray[np.float32]:
         return rows.slots_from(self._calendar, int(consecutive[0]), len(consecutive))
 
-    def _screened(self, state: State, future: Future) -> tuple[Future, tuple[str, ...]]:
+    def _screened(
+        self, reader: Reader, future: Future, skip: int
+    ) -> tuple[Future, tuple[str, ...]]:
         """Without implausible weather. Much of it in a column points to a wrong unit for all."""
-        beyond_an_hour = future.lead + len(future.weather) - 1 > self._grid.hour
+        beyond_an_hour = skip + len(future.weather) > self._grid.hour
         if not self.features or (np.isnan(future.weather).all() and not beyond_an_hour):
             return future, ()
         weather, warnings = future.weather.copy(), []
-        about = xla.fetched(self._kernels.columns(self._whole(state)))
+        about = reader.describe()[:3]
         for name, values, low, high, share in zip(self.features, weather.T, *about, strict=False):
             wrong, given = (values < low) | (values > high), np.isfinite(values)
             if wrong.any():
@@ -280,62 +254,36 @@ class Forecaster:
                 )
         return future._replace(weather=weather), tuple(warnings)
 
-    def _outlooks(
-        self, state: State, future: Future, as_usual: NDArray[np.bool_] | None = None
-    ) -> list[Array]:
-        """In tables of `TARGETS` rows: each coming step's knots, and then its usual load."""
-        as_usual = np.zeros(COLUMNS, bool) if as_usual is None else as_usual
-        shared, weather, tables = self._whole(state), Conditions.unknown(COLUMNS), []
-        for start in range(0, len(future.slots), TARGETS):
-            numbers = page_of(future.slots[start : start + TARGETS]).tolist()
-            fronts = [self._kernels.page(state.pages, n)[: self.page_front] for n in numbers]
-            pages = words_of(fronts, TARGETS)
-            chunk = Future(*rows.window(future[:2], start, TARGETS), start + future.lead)
-            table, weather = self._kernels.outlooks(
-                shared, pages, chunk, len(numbers), as_usual, weather
-            )
-            tables.append(table)
-        return tables
-
     def _run(
-        self,
-        state: State,
-        readings: Readings,
-        lead: int | None = None,
-        given: Readings | None = None,
+        self, state: State, readings: Readings, lead: int = 0, given: Readings | None = None
     ) -> tuple[State, NDArray[np.int64], NDArray[np.void]]:
         """The new state, the steps that were taken, gaps included, and their outputs."""
         self._check(readings, state.last)
         if not readings:
             return state, readings.times, np.empty(0, OUTPUT)
-        times, fresh = rows.bridged(readings.times, state.last, self._grid)
-        weather = np.stack(
-            [rows.weather(self.features, table, len(readings)) for table in readings.tables], 1
-        )
-        loads, weather = (
-            rows.looked_up(v, readings.times, times) for v in (readings.loads, weather)
-        )
-        sensitivity = np.full(len(times), float(self.sensitivity))
-        step = Step(loads, weather[:, 0], weather[:, 1:].swapaxes(1, 2), fresh, sensitivity)
-        slots = rows.slots(self._calendar, times)
-        table = Row(step, slots, np.pad(page_of(slots), [(0, 0), (1, 0)]))
-
-        day = [self._kernels.page(state.pages, page) for page in range(self._grid.day)]
-        shareds, pages = self._kernels.tables([state.shared], day)
-        outputs, future = np.empty(len(times), OUTPUT), None
-        starts = {*range(0, len(times), ROWS), *np.flatnonzero(fresh).tolist()}
+        times, fresh = rows.bridged(readings.times, state.last, self.step)
+        own = Tables(self._kernels, self._grid, [state], [[0, n] for n in range(self._grid.day)])
+        starts, outputs = {*range(0, len(times), SPAN), *np.flatnonzero(fresh).tolist()}, []
         for start, stop in pairwise([*sorted(starts), len(times)]):
-            if lead is not None:
-                coming = times[start] + self.step * np.arange(1, ROWS + lead)
-                room = ROWS + MAX_HORIZON // self.step
-                future = Future(*rows.window(self._future(coming, given)[:2], 0, room), lead)
-            chunk = rows.window(table, start, ROWS)
-            shareds, pages, output = self._kernels.loop(shareds, pages, chunk, stop - start, future)
-            outputs[start:stop] = np.asarray(output).view(OUTPUT)[: stop - start, 0]
-        shareds, pages = xla.fetched([shareds, pages])
-        written = {page: pages[page].tobytes() for page in np.unique(page_of(slots[:, 0])).tolist()}
-        state = State(int(times[-1]), self._kernels.stored(shareds[0]), {**state.pages, **written})
-        return state, times, outputs
+            inputs = self._inputs(readings, times[start:stop], fresh[start])
+            coming = times[start] + self.step * np.arange(1, stop - start + lead)
+            outputs.append(own.step(inputs, lead, self._future(coming, given) if lead else None))
+        return own.states([int(times[-1])])[0], times, np.concatenate(outputs)
+
+    def _inputs(
+        self, readings: Readings, times: NDArray[np.int64], fresh: bool
+    ) -> NDArray[np.void]:
+        """For consecutive steps, of which only the first can be `fresh`."""
+        readings = readings[slice(*np.searchsorted(readings.times, [times[0], times[-1] + 1]))]
+        inputs, present = tables.inputs(len(times)), np.searchsorted(times, readings.times)
+        own = inputs[: len(times)]
+        own["series"], own["sensitivity"], own["next"] = 0, self.sensitivity, range(len(times))
+        own["slots"], own["fresh"] = rows.slots(self._calendar, times), fresh & (own["next"] == 0)
+        own["pages"], own["load"], own["weather"] = page_of(own["slots"]), np.nan, np.nan
+        own["load"][present] = readings.loads
+        for track, table in enumerate(readings.tables):
+            own["weather"][present, track] = rows.weather(self.features, table, len(readings))
+        return inputs
 
     def _check(self, readings: Readings, last: int | None) -> None:
         gaps = np.diff(readings.times, prepend=readings.times[:0] if last is None else last)
@@ -344,3 +292,11 @@ class Forecaster:
         check_sizes(
             readings.loads, *(column for table in readings.tables for column in table.values())
         )
+
+
+@lru_cache(maxsize=4096)
+def _next_pages(calendar: Calendar, last: int, count: int) -> tuple[int, ...]:
+    times = range(last + calendar.step, last + (count + 1) * calendar.step, calendar.step)
+    each = [rows.slots_at(calendar, time)[1] for time in times]
+    fronts = {tables.front(n) for own in each for n in own}
+    return tuple(sorted(fronts | {tables.back(own[0]) for own in each}))

@@ -1,13 +1,13 @@
 """Every tuned number of the forecaster, with its reason. One set serves all series.
 
 A memory is the number of values that a running mean weighs. A prior is the initial variance of a
-filter's weights, and a drift is the variance that they gain at each of the filter's steps.
+filter's weights, and a drift is the variance that they gain at each of its steps, or in an hour.
 """
 
 from typing import NamedTuple
 
 
-class Filter(NamedTuple):
+class Walk(NamedTuple):
     prior: float
     drift: float
 
@@ -19,17 +19,19 @@ OUTLIER_THRESHOLD = 2.5  # deviations at which a reading counts half, much as un
 ERROR_LIMIT = 6  # expected errors: the most that one reading adds to a tracked error
 ROUNDING = 1e-6  # of single precision, in which state is kept: values this close are the same
 LONGEST_BRIDGED_GAP_HOURS = 48  # forecasts built on stand-ins for longer are no better than none
-WARM_UP_HOURS = 168  # every weekday has been seen
-SCORE_MEMORY_HOURS = 168  # the reported errors weigh every weekday alike
+WARM_UP_HOURS = 168  # every weekday has been seen; and the memory of the reported errors
+MEMORY_DAYS = 21  # of scales and usual values: whole weeks, and few enough to follow the seasons
+ERROR_MEMORY_DAYS = (
+    35  # errors come in runs, and experts differ by a few per cent: that takes longer
+)
 
-# Leads, in hours. The first two steps are always among them.
+# Leads
 
-LEADS = (1, 5, 12, 24, 48, 192)  # few, as the network knows how a forecast changes between them
+LEADS = (5, 12, 24, 48, 168)  # hours, after three short ones: the network knows what lies between
+TURN_STEPS = 7  # in which each has one turn to learn; no day is a multiple of it
 
 # Units, which make the load's features of order 1
 
-MAGNITUDE_MEMORY_HOURS = 336  # whole weeks, and short enough to follow the seasons
-DEVIATION_MEMORY_HOURS = 500  # deviations last for days, so their size needs longer
 FIRST_STEP_UNIT = 0.05  # of the load: a usual change in a step, until one has been seen
 FIRST_DAY_UNIT = 0.1  # likewise, a usual deviation from the similar days
 LEAST_UNIT = 1e-4  # of the load, so that a constant series has a unit
@@ -38,15 +40,12 @@ LEAST_UNIT = 1e-4  # of the load, so that a constant series has a unit
 
 RECENT_DAYS = 42  # enough of each weekday for a mean
 YEAR_AGO_DAYS = 14  # on either side of a year ago, whose day counts as one this old
-LATEST_DECAY = 0.7  # the last three days, which share today's weather
-FAST_DECAY = 0.75  # the last few of a type
-USUAL_DECAY = 0.94  # enough days to average the weather out
-WEEKDAY_DECAY = 0.96  # slower, as one day in seven counts
-YEAR_DECAY = 0.85  # the weeks nearest to a year ago
+# The last three days, which share today's weather; the last few of a type; enough of those to
+# average the weather out; more for a weekday, as one in seven counts; the weeks around a year ago.
+VIEW_DECAYS = (0.7, 0.75, 0.94, 0.96, 0.85)
 BASELINE_DECAY = 0.97  # a past long enough not to have followed a new pattern
 BASELINE_GAP_DAYS = 3  # nor to hold its first days
 OTHER_TYPE_WEIGHT = 0.01  # so that a view has a value before a day of its kind has been seen
-OTHER_WEEKDAY_WEIGHT = 1e-6  # likewise; far less, so that a habitual zero stays zero
 NEAREST_KIND_WEIGHTS = (0.3, 0.7, 0.5)  # for any day, more for its type, more for its weekday
 NEAREST_YEAR_WEIGHT = 3  # a year ago had this season's sunrise
 NEAREST_AGE_DAYS = 5  # a day this old counts half
@@ -63,9 +62,7 @@ NEIGHBOURING_HOURS = 3  # on either side: a noisy load's habits are not punctual
 
 DAY_MEMORY_HOURS = 16  # of a deviation: today's weather and activity
 WEEK_MEMORY_HOURS = 100  # a spell of weather
-SEASON_MEMORY_HOURS = 1000  # the level that the season sets
 HOURS_MEMORY = 4  # the last few hours, with the noise of one averaged out
-STAND_IN_HOURS = 24  # in which stand-ins sink back to the usual, so a long run of them stays sane
 HABIT_RATE = 0.3  # a day, for the change by the UTC clock: the sun moves within a week
 STRETCH_PRIOR = 0.1  # shrinks the day's amplitude towards the usual while the load is flat
 STRETCH_LIMIT = 3  # units: a larger deviation is no longer in proportion to the shape
@@ -73,9 +70,9 @@ LEVEL_SCALE = 3  # a difference of levels is about this many changes; a change o
 
 # The next step
 
-NEXT_POOLED = Filter(0.03, 3e-6)  # forty weights share an error of order 1, for years
-NEXT_LOCAL = Filter(0.03, 9e-7)  # it sees one reading a day, and needs a longer memory
-NEXT_STACKER = Filter(0.02, 4e-6)  # a few small corrections
+NEXT_POOLED = Walk(0.03, 2.5e-6)  # forty weights share an error of order 1, for years
+NEXT_LOCAL = Walk(0.03, 3e-7)  # it sees one reading a day, and needs a longer memory
+NEXT_STACKER = Walk(0.02, 4e-6)  # a few small corrections
 NEXT_POOLED_SHARE = 0.4  # before the stacker has learnt better
 NEXT_BIAS_RATE = 0.15  # a day: a week's mean error at this time of day
 PAPER_MEMORIES = (29.4, 10.5)  # the paper's: a half-life of 20 steps for load, a span of 20 for x
@@ -83,11 +80,9 @@ PAPER_INPUT_LIMIT = 1e3  # its inputs are not centred, so they are large
 
 # Weather and other features
 
-CLIMATE_DAYS = 240  # sees summer and winter. Scales then freeze, so learnt curves stay in place.
+CLIMATE_DAYS = 240  # sees summer and winter: for a column's scale, which then stays, and its merit
 USUAL_WEATHER_DAYS = 8  # the weather to assume without a forecast: recent, yet of several spells
-USUAL_INPUT_DAYS = 20  # the same for the regression's inputs, whose rare extremes need longer
-ANOMALY_MEMORY_HOURS = 500  # as the load's deviations
-ANOMALY_HALF_LIFE_HOURS = 24  # of the last known departure, where a value is missing
+ANOMALY_HALF_LIFE_HOURS = 24  # of the last known departure, where a value or a load is missing
 KNOWN_HALF_LIFE_HOURS = 4  # a weather forecast that ends fades out, rather than leaving a jump
 ENOUGH_WEATHER = 0.5  # the share of its effect that must be known for a forecast to rely on it
 LONGEST_INTERPOLATION_HOURS = 6  # the coarsest step of weather models
@@ -98,17 +93,13 @@ HINGE_SHARPNESS = 5  # bends over about the distance between knots
 WEATHER_LIMIT = 5  # deviations, beyond which no curve is extrapolated
 RARE_WEATHER = 1.8  # deviations, beyond which the curves rest on few days
 EXTRAPOLATION_ERROR = 0.75  # of the effect of the weather beyond that
-CORRECTION = Filter(0.1, 1e-5)  # of a weather forecast: tens of per cent, changing with seasons
-CORRECTION_BIAS_DAYS = 20  # its bias at each time of day
+CORRECTION = Walk(0.1, 1e-5)  # of a weather forecast: tens of per cent, changing with seasons
 WHITENING = 0.7  # of the last hour's departure is taken off, or any two slow swings would agree
-RIVAL_MEMORY_HOURS = 336  # of each feature's distance from the load
 
 # Selecting columns
 
 SELECTED_COLUMNS = 5  # state grows as the square of their inputs
 SELECTION_HOURS = 6  # between revisions, each of which takes in one column at most
-SELECTION_DAYS = 21  # the memory of the covariances: several spells of weather, within a season
-RELEVANCE_DAYS = 240  # and of the scores: a column that matters in winter is kept through summer
 CHANCE_HOURS = 6  # a useless column explains about so many hours' worth of the load
 SELECTION_RIDGE = 0.01  # so that the small difference of two like columns is not fitted
 INCUMBENCY = 1.2  # of two like columns, the selected one goes first unless the other is this good
@@ -119,45 +110,42 @@ NOTABLE_INFLUENCE = 0.1  # a forecast warns if it lacks a column with this share
 
 # The regression on calendar and weather. Variances are relative to its noise.
 
-LEVEL = Filter(100, 0.03)  # unknown at first; then follows within a week
-DAY_TYPES = Filter(1.5, 1e-3)  # an effect of about the noise, which habits shift over months
-BRIDGES = Filter(3, 1e-3)  # learnt from three days a year, so given more room
-SEASONS = Filter(0.5, 5e-4)  # held back, or a young series would extrapolate its first weeks
-CURVES = Filter(2, 2e-4)  # large, and as lasting as the buildings
-LINES = Filter(2, 6e-4)  # generation is built faster than that
+LEVEL = Walk(100, 0.03)  # unknown at first; then follows within a week
+DAY_TYPES = Walk(1.5, 1e-3)  # an effect of about the noise, which habits shift over months
+BRIDGES = Walk(3, 1e-3)  # learnt from three days a year, so given more room
+SEASONS = Walk(0.5, 5e-4)  # held back, or a young series would extrapolate its first weeks
+CURVES = Walk(2, 2e-4)  # large, and as lasting as the buildings
+LINES = Walk(2, 6e-4)  # generation is built faster than that
 SETTLING_DRIFT = 0.012  # more for the curves, while their column's scale still moves under them
-POOLED = Filter(0.05, 1e-6)  # for the filter that serves all times of day, by the hour
-POOLED_LEVEL_DRIFT = 1e-3  # likewise
-POOLED_DAYS = 30  # the memory of which of the two does better
-NOISE_MEMORY_DAYS = 30  # noise changes with the season
+POOLED = Walk(0.05, 1e-6)  # for the filter that serves all times of day, by the hour
+POOLED_LEVEL = Walk(0.05, 1e-3)  # which follows within days
 
 # Stackers, and the mixture of experts
 
-STACKER = Filter(0.004, 5e-7)  # the network is mostly right: more freedom costs a young series 3 %
-STACKED_REGRESSION = Filter(0.1, 3e-5)  # but over months the regression may earn all the weight
-STACKED_RARELY = Filter(2, 1.5e-5)  # for a rival and for special days, of which it knows little
+STACKER = Walk(0.004, 5e-7)  # the network is mostly right: more freedom costs a young series 3 %
+STACKED_REGRESSION = Walk(0.1, 3e-5)  # but over months the regression may earn all the weight
+STACKED_RARELY = Walk(
+    2, 1.5e-5
+)  # for an external forecast and for special days, of which it knows little
 STACKER_MISFIT = 0.4  # of its inputs' size, as more noise: one wild day must not fix the weights
-MIXTURE_MEMORY_HOURS = 1000  # experts differ by a few per cent, which takes weeks to see
 MIXTURE_POWER = 25  # an expert with 3 % more error gets half the weight
 MIXTURE_HANDICAP = 2.0  # the other experts' first error, relative to the stacker's
-MIXTURE_FIRST_HOURS = 168  # that this guess counts as
 
 # Known events and 0/1 features
 
-EFFECT = Filter(0.25, 2e-6)  # a factor may be anything from 0 to 2, and differs little each time
-EFFECT_OFFSET_SHARE = 0.1  # of that variance, for an offset: most effects are in proportion
+EFFECT_FACTOR = Walk(
+    0.25, 2e-6
+)  # a factor may be anything from 0 to 2, and differs little each time
+EFFECT_OFFSET = Walk(0.025, 2e-7)  # less, as most effects are in proportion
 EFFECT_NOISE = 2.5  # day-ahead errors: the hours of one event err together
 EFFECT_SPREAD = 0.15  # of an effect: how much one event differs from the next
 COMMON_FLAG = 0.25  # a flag that is on more often is no event: the regression learns it by the hour
-COMMON_FLAG_DAYS = 14  # after which a flag that has been so stays so
 LEAST_FACTOR = 0.5  # readings under a smaller factor are not magnified into ordinary ones
 
 # Bands
 
-SIZE_MEMORY_HOURS = 700  # of the error at each lead: a season changes it
-PROFILE_MEMORY_DAYS = 30  # of its share at each time of day
 FIRST_SIZE = 1.15  # units: on series that it has not seen, the network expects too little error
-FIRST_SIZE_WEIGHTS = (2, 300)  # what the first guess counts as: readings; the network's, hours
+FIRST_SIZE_HOURS = (2, 300)  # that this guess counts as: for the next step, and for the network
 FIRST_PROFILE_WEIGHT = 4  # days that a flat first profile counts as
 LEAST_SIZE = 0.002  # units, so that a band can grow again from nothing
 LEAST_PROFILE = 0.02  # likewise
@@ -233,7 +221,6 @@ DWARFED = 10  # a value this many times smaller than the largest casts doubt on 
 YOUNG_DAYS = 3  # of readings: up to here little is lost by starting afresh
 MOST_FALSE_STARTS = 4  # after that the series is taken as it is
 RECURRENCES = 1.2  # two implausible runs of about one size, and the third is believed
-RECURRENCE_DAYS = 14  # the time in which they fade
 RECURRENCE_SPREAD = 1.0  # in logs, for "about one size"
 HEALTH_DAYS = 2  # the memory of the errors that are compared with the naive ones
 HARMLESS_ERROR = 0.02  # of the load, added to those: nobody minds losing by less

@@ -1,99 +1,53 @@
-"""One series' model as pure functions. `Model.learn` is a step, and `Model.outlook` a forecast.
+"""One step of a series' model, as pure functions. `Model.step` is the place to start reading."""
 
-The state has two parts. `Shared` changes at every step. There is a `Page` for each time of day,
-and a step changes one, so a checkpoint rewrites little.
-"""
+from typing import NamedTuple
 
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
-
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from bone_core._arrays import choose, take
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import Average, clipped, filled, only_if
+from bone_core.forecasting.bank import NEXT_STEP_INPUTS
 from bone_core.forecasting.features import lags
+from bone_core.forecasting.features.column import LAST, OBSERVED
+from bone_core.forecasting.features.columns import Columns
+from bone_core.forecasting.features.correction import UsualWeather
 from bone_core.forecasting.features.history import History, Sample
 from bone_core.forecasting.features.selection import LEADING, Selection, picked
 from bone_core.forecasting.features.similar_days import PerDay, Views, mean
-from bone_core.forecasting.features.weather import COLUMNS, Conditions, Described
-from bone_core.forecasting.predictors import leads, regression
-from bone_core.forecasting.predictors.column import LAST, OBSERVED, Column
-from bone_core.forecasting.predictors.correction import UsualWeather
-from bone_core.forecasting.predictors.effects import Effects
-from bone_core.forecasting.predictors.leads import BLIND, INFORMED, Issued, Leads, Target
-from bone_core.forecasting.predictors.next_step import Inputs, Predictor
-from bone_core.forecasting.predictors.regression import Regression
-from bone_core.forecasting.predictors.stackers import Stackers
-from bone_core.forecasting.predictors.weather import Station
+from bone_core.forecasting.features.weather import COLUMNS, Described
 from bone_core.forecasting.screening.events import Signal
 from bone_core.forecasting.screening.health import Health
 from bone_core.forecasting.screening.noise import Misses
 from bone_core.forecasting.screening.reading import Reading
 from bone_core.forecasting.screening.screen import Screen, Verdict
 from bone_core.forecasting.screening.track_record import TrackRecord
+from bone_core.forecasting.stages.bands import Turbulence
+from bone_core.forecasting.stages.effects import Effects, factors_of
+from bone_core.forecasting.stages.leads import BLIND, INFORMED, Issued, Leads, Target
+from bone_core.forecasting.stages.next_step import Inputs, Predictor
+from bone_core.forecasting.stages.regression import Fit, Regression
+from bone_core.forecasting.stages.stackers import Stackers
+from bone_core.forecasting.stages.turns import Turns
+from bone_core.forecasting.state import Page, Shared, Step
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from bone_core.forecasting.timeline.grid import Grid
-from bone_core.forecasting.uncertainty.bands import (
-    Bands,
-    Turbulence,
-    around_flat_line,
-    at_least,
-    with_error,
-)
-
-
-class Shared(NamedTuple):
-    health: Health  # first, as its first fields are read from packed state
-    history: History
-    station: Station
-    selection: Selection
-    effects: Effects
-    regression: regression.Shared
-    inputs: Inputs  # for the next step
-    next_step: Any
-    leads: leads.Shared
-    turbulence: Turbulence
-    screen: Screen
-    record: TrackRecord
-
-
-class Page(NamedTuple):
-    restarts: Int[Array, ""]  # first, likewise. A page from before the last one is blank.
-    weather: UsualWeather
-    regression: regression.Paged
-    next_step: Any
-    leads: leads.Paged
-    misses: Misses
-
-
-class Step(NamedTuple):
-    """What arrives at a step: JAX scalars in the model, and on the way to it a row for each."""
-
-    load: Any  # NaN where a gap is being bridged
-    weather: Any
-    expected_weather: Any  # as the user had forecast it: last, and early
-    fresh: Any  # the first reading, or the first after a gap too long to bridge
-    sensitivity: Any
 
 
 class Report(NamedTuple):
-    """What `learn` made of a step."""
+    """What a step made of its reading."""
 
-    load: Scalar  # without the multiplier and any known event; NaN if missing or held out
-    target: Scalar  # the same, if the step before was measured too
+    believed: Scalar  # without the multiplier and any known event; NaN if missing or held out
+    example: Array  # the next step's inputs for it, and then their target
     signal: Signal
 
 
 class _Due(NamedTuple):
     """The forecasts that a reading is the outcome of: a step ahead, a day ahead, and one more."""
 
-    places: Int[Array, " 3"]  # in `Grid.leads`
     issued: Issued
     scales: Float[Array, "3 modes"]
     counts: Bool[Array, "3 modes"]
@@ -104,34 +58,39 @@ class _Due(NamedTuple):
 _NEXT, _DAY_AHEAD = (0, BLIND), (1, BLIND)
 
 
-@dataclass(frozen=True)
 class Model:
-    grid: Grid
-    next_step: Predictor
+    def __init__(self, grid: Grid, next_step: Predictor) -> None:
+        self.grid, self.next_step, self.regression = grid, next_step, Regression(grid)
+        self.leads = Leads(Turns.of(grid), self.regression, Stackers(next_step.recipe))
 
-    @cached_property
-    def regression(self) -> Regression:
-        return Regression(self.grid)
-
-    @cached_property
-    def leads(self) -> Leads:
-        return Leads(self.grid, self.regression, Stackers(self.grid, self.next_step.recipe))
+    def step(
+        self, shared: Shared, pages: list[Page], slots: list[Slot], step: Step
+    ) -> tuple[Shared, Page, Report]:
+        """Learn from a reading. The pages and slots are its own and the next step's."""
+        (page, next_page), slot = pages, slots[0]
+        shared, page, weather = self.observe(shared, page, step)
+        due = self._recall(shared, page, slot, weather)
+        shared, page, verdict = self._screen(shared, page, slot, step, due)
+        shared, page, report = self._score(shared, page, slot, step, due, verdict)
+        shared, page, fit = self.remember(shared, page, slot, step, weather, verdict)
+        return *self._forecast_next(shared, [page, next_page], slots, fit), report
 
     def init(self) -> tuple[Shared, Page]:
-        grid, zero, one = self.grid, jnp.zeros(()), jnp.ones(())
+        """The same on every grid."""
+        zero, one = jnp.zeros(()), jnp.ones(())
         no_weather = jnp.zeros(tuned.SELECTED_COLUMNS)
         fitted, paged_fitted = self.regression.init()
         next_step, paged_next = self.next_step.init()
         later, paged_later = self.leads.init()
         shared = Shared(
-            Health.sound(grid),
-            History.empty(grid),
-            Station.empty(grid),
+            Health.sound(),
+            History.empty(),
+            Columns.empty(),
             Selection.empty(),
-            Effects.unknown(grid),
+            Effects.unknown(),
             fitted,
             Inputs(
-                lags.Design(jnp.zeros(lags.NEXT_STEP_INPUTS), zero, one),
+                lags.Design(jnp.zeros(NEXT_STEP_INPUTS), zero, one),
                 no_weather,
                 no_weather,
                 lags.Temperature(zero, zero, zero),
@@ -139,8 +98,8 @@ class Model:
             next_step,
             later,
             Turbulence(one, zero),
-            Screen.empty(grid),
-            TrackRecord.empty(grid),
+            Screen.empty(),
+            TrackRecord.empty(),
         )
         return shared, Page(
             jnp.int32(0),
@@ -151,57 +110,35 @@ class Model:
             Misses.none(),
         )
 
-    def learn(
-        self, shared: Shared, page: Page, slot: Slot, step: Step
-    ) -> tuple[Shared, Page, Report]:
-        """One step: take in the weather, screen the reading, score, learn and remember."""
-        shared, page, tracks = self.observe(shared, page, step)
-        due = self._recall(shared, page, slot, tracks)
-        shared, page, verdict = self._screen(shared, page, slot, step, due)
-        measured = shared.history.newest.measured > 0  # a change from a stand-in says nothing
-        report = Report(verdict.load, only_if(measured, verdict.load), verdict.signal)
-        shared, page = self._score(shared, page, slot, step, due, verdict, report.target)
-        weather, expected = take(tracks, OBSERVED), due.issued.load[_NEXT]
-        shared, page = self.remember(shared, page, slot, step, weather, expected, report.load)
-        return shared, page, report
-
     def observe(self, shared: Shared, page: Page, step: Step) -> tuple[Shared, Page, Described]:
         """Take in the weather that is plausible; and after a long gap, start the lags afresh."""
         history, envelope = shared.history, shared.health.envelope
         first = envelope.nearest(step.load / shared.screen.multiplier)
         history = choose(step.fresh, history.restarted(first), history)
         loads = step.load, shared.screen.multiplier * first
-        station, usual, tracks = shared.station.observe(
+        columns, usual, tracks = shared.columns.observe(
             step.weather, step.expected_weather, page.weather, loads, self.grid
         )
         page = page._replace(restarts=shared.health.restarts, weather=usual)
-        return shared._replace(history=history, station=station), page, tracks
+        return shared._replace(history=history, columns=columns), page, tracks
 
     def _recall(self, shared: Shared, page: Page, slot: Slot, tracks: Described) -> _Due:
         """Make again the forecasts of this step, with the weather as it had been expected."""
-        grid = self.grid
-        issued, origins = self.leads.reissue(
+        issued, scales, measured = self.leads.reissue(
             shared.leads,
             page.leads,
             slot,
             lambda track: self.target(shared, take(tracks, track)),
-            shared.history,
+            shared.history.newest,
         )
-        places = grid.due(slot.day, slot.page)
-        sizes = jax.vmap(partial(self._sizes, shared))(origins.volatility)[np.arange(3), :, places]
         informed = self.regression.covered(shared.regression, take(tracks, LAST)) > 0.5
         return _Due(
-            places,
             issued,
-            issued.unit * sizes,
-            jnp.stack([True, informed]) & (origins.measured > 0)[:, None],
+            scales,
+            jnp.stack([True, informed]) & measured[:, None],
             page.leads.loads.before(slot.day, AGES),
-            _factors(slot, take(tracks, OBSERVED)),
+            factors_of(slot, take(tracks, OBSERVED)),
         )
-
-    def _sizes(self, shared: Shared, volatility: Scalar) -> Float[Array, "modes leads"]:
-        scales = partial(Bands.scales, volatility=volatility, grid=self.grid)
-        return jax.vmap(scales)(shared.leads.bands)
 
     def _screen(
         self, shared: Shared, page: Page, slot: Slot, step: Step, due: _Due
@@ -219,7 +156,9 @@ class Model:
         reading = Reading(
             load=effect.removed(load, forecast) * screen.factor,
             forecast=forecast,
-            error=jnp.hypot(shared.turbulence.widened(error, error), effect.doubt * magnitude),
+            error=jnp.hypot(
+                shared.turbulence.widened(error, error), effect.uncertainty * magnitude
+            ),
             day_ahead=due.issued.load[best],
             day_error=due.scales[best],
             past_loads=due.past_loads,
@@ -242,7 +181,7 @@ class Model:
     def _checked(self, shared: Shared, step: Step, day_ahead: Scalar, past_loads: PerDay) -> Health:
         """Compare the forecasts of the reading as it was sent with naive ones."""
         grid, screen = self.grid, shared.screen
-        hour_ahead, hour_ago = shared.record.hour_ago / screen.multiplier
+        hour_ahead, hour_ago = shared.record.hour_ago(grid) / screen.multiplier
         yesterday, last_week = past_loads[np.array([0, 6])]
         forecasts = [[hour_ahead, hour_ago, hour_ago], [day_ahead, yesterday, last_week]]
         return shared.health.score(
@@ -255,30 +194,28 @@ class Model:
         )
 
     def _score(
-        self,
-        shared: Shared,
-        page: Page,
-        slot: Slot,
-        step: Step,
-        due: _Due,
-        verdict: Verdict,
-        target: Scalar,
-    ) -> tuple[Shared, Page]:
+        self, shared: Shared, page: Page, slot: Slot, step: Step, due: _Due, verdict: Verdict
+    ) -> tuple[Shared, Page, Report]:
         """Let each stage that forecast this reading learn from its error."""
-        scale, loads = due.scales[_NEXT], only_if(due.counts, verdict.load)
+        last, scale, design = shared.history.newest, due.scales[_NEXT], shared.inputs.design
+        load = only_if(last.measured > 0, verdict.load)  # a change from a stand-in says nothing
         next_step, paged_next = self.next_step.learn(
-            shared.next_step, page.next_step, shared.inputs, target, scale
+            shared.next_step, page.next_step, shared.inputs, load, scale
         )
         later, paged = self.leads.learn(
-            shared.leads, page.leads, due.places, due.issued, loads, due.scales
+            shared.leads,
+            page.leads,
+            slot,
+            due.issued,
+            only_if(due.counts, verdict.load),
+            due.scales,
         )
-        miss = (target - shared.history.newest.next_load) / scale
-        turbulence = shared.turbulence.after(
-            miss, jnp.isfinite(verdict.load), verdict.rescaled | step.fresh, self.grid
-        )
+        miss, changed = (load - last.next_load) / scale, verdict.rescaled | step.fresh
+        turbulence = shared.turbulence.after(miss, jnp.isfinite(verdict.load), changed, self.grid)
         return (
             shared._replace(next_step=next_step, leads=later, turbulence=turbulence),
             page._replace(next_step=paged_next, leads=paged),
+            Report(verdict.load, jnp.append(design.x, design.target(load)), verdict.signal),
         )
 
     def remember(
@@ -287,16 +224,16 @@ class Model:
         page: Page,
         slot: Slot,
         step: Step,
-        weather: Described,
-        expected: Scalar,
-        load: Scalar,
-    ) -> tuple[Shared, Page]:
+        tracks: Described,
+        verdict: Verdict,
+    ) -> tuple[Shared, Page, Fit]:
         """Fit the regression to the reading, and add both to the history."""
-        grid, history, columns = self.grid, shared.history, shared.station.columns(self.grid)
+        grid, history, columns = self.grid, shared.history, shared.columns.all
         last, unit = history.newest, history.day_unit
+        load, weather = verdict.load, take(tracks, OBSERVED)
         target, selected = self.target(shared, weather), shared.selection.selected
         past_loads = page.leads.loads.before(slot.day, AGES)
-        usual, explained = self.leads.explained(page.leads, slot, 1, target)
+        usual, explained = self.regression.predict(page.leads.fit, slot, weather)
         fitted, paged, fit = self.regression.learn(
             shared.regression,
             page.regression,
@@ -307,20 +244,22 @@ class Model:
             picked(columns.climate.is_settling(grid), selected[LEADING]) > 0,
             jnp.fmax(unit, tuned.LEAST_UNIT * abs(load)),  # the first reading has no unit yet
         )
-        stand_in = expected - last.next_deviation / grid.steps(tuned.STAND_IN_HOURS)
+        stand_in = verdict.expected - last.next_deviation / grid.steps(
+            tuned.ANOMALY_HALF_LIFE_HOURS
+        )
         sample = Sample(
             load=filled(load, shared.health.envelope.nearest(stand_in)),
             measured=jnp.isfinite(load),
             guess=jnp.where(step.fresh, 0, shared.inputs.design.base - last.load),
             day_off=slot.day_off,
             past_loads=past_loads,
-            levels=Views.of(slot).means(past_loads),
+            levels=Views.means(slot, past_loads),
             residual=unit * clipped((load - explained) / unit),
             weather_effect=explained - usual,
-            rival_error=unit * clipped((load - target.rival) / unit),
+            external_error=unit * clipped((load - target.external) / unit),
         )
         history = history.add(sample, grid)
-        days = leads.remember(page.leads, slot, load, history.day(sample.residual, grid), fit)
+        days = page.leads.remembered(slot, load, history.day(sample.residual, grid))
         deviation = clipped((load - sample.levels.usual) / unit)
         selection = shared.selection.observe(
             columns.anomaly, deviation, columns.climate, slot.page, grid
@@ -332,97 +271,25 @@ class Model:
         shared = shared._replace(
             history=history, selection=selection, regression=fitted, inputs=inputs
         )
-        return shared, page._replace(regression=paged, leads=days)
+        return shared, page._replace(regression=paged, leads=days), fit
 
-    def prepare(self, shared: Shared, learnt: Page, page: Page, slot: Slot) -> tuple[Shared, Page]:
-        """Forecast the next step, whose page and slot these are, and note it on the last page."""
+    def _forecast_next(
+        self, shared: Shared, pages: list[Page], slots: list[Slot], fit: Fit
+    ) -> tuple[Shared, Page]:
+        """Forecast the next step, and note this one as an origin for the later leads."""
+        (own, page), slot = pages, slots[1]
         past_loads, history = page.leads.loads.before(slot.day, AGES), shared.history
         design = lags.next_step(history, past_loads, shared.inputs.temperature, slot, self.grid)
         inputs = shared.inputs._replace(design=design)
         load = filled(self.next_step.predict(shared.next_step, page.next_step, inputs), design.base)
         usual = mean(Views.of(slot).usual, past_loads)
         history = history.annotated(load, usual, shared.turbulence.volatility)
-        learnt = learnt._replace(leads=leads.note(learnt.leads, history.newest))
-        return shared._replace(history=history, inputs=inputs), learnt
-
-    def outlook(
-        self,
-        shared: Shared,
-        page: Page,
-        slot: Slot,
-        lead: Array | None,
-        coming: Conditions | None = None,
-    ) -> Float[Array, " levels"]:
-        """The quantiles `lead` steps ahead; with None, one step and without a weather forecast."""
-        grid, history, turbulence = self.grid, shared.history, shared.turbulence
-        station = shared.station
-        if coming is None:
-            coming = jax.vmap(Column.now)(station.columns(grid))
-        weather = station.described(coming, grid)
-        own, origin = (shared.leads, page.leads, slot), history.newest
-        next_step = lead is None
-        if lead is None:
-            lead, known, issued = jnp.array(1), jnp.zeros(()), self.leads.next_step(*own, origin)
-        else:
-            known = self.regression.covered(shared.regression, weather)
-            days = slot.day - page.leads.snapshots.day
-            issued = self.leads.issue(*own, self.target(shared, weather), origin, lead, days)
-        *_, loads, units = issued
-        trust = jnp.minimum(known / tuned.ENOUGH_WEATHER, 1)
-        load = loads[BLIND] + trust * (loads[INFORMED] - loads[BLIND])
-        if not next_step:
-            past_loads = page.leads.loads.before(slot.day, AGES)
-            load = shared.screen.mixed(load, past_loads, slot, lead, grid)
-
-        sizes = self._sizes(shared, turbulence.volatility)
-        one_step = sizes[BLIND, 0] * history.step_unit * page.leads.profiles.value[BLIND]
-        scales = turbulence.widened(units[:, None] * sizes, one_step)
-        shares = jnp.outer(jnp.stack([1 - known, known]), grid.shares(lead))
-        offsets = jnp.sum((shares * scales)[:, :, None] * shared.leads.bands.knots, axis=(0, 1))
-
-        return self._as_metered(shared, slot, weather, load, jax.lax.cummax(offsets))
-
-    def _as_metered(
-        self, shared: Shared, slot: Slot, weather: Described, load: Scalar, offsets: Array
-    ) -> Float[Array, " levels"]:
-        """Put back what `_screen` takes out: known events, a flat line, and the multiplier."""
-        history, screen, health = shared.history, shared.screen, shared.health
-        magnitude, flat = history.magnitude.value, screen.previous / screen.multiplier
-        effect = shared.effects.of(_factors(slot, weather), magnitude)
-        offsets = at_least(offsets, tuned.LEAST_ERROR * magnitude - history.wander.value)
-        knots = effect.applied(load) + with_error(effect.factor * offsets, effect.doubt * magnitude)
-        followed = screen.is_stuck(self.grid, tuned.STILL_FOLLOWED_HOURS)
-        followed &= ~health.is_implausible(flat, self.grid)
-        knots = jnp.where(followed, around_flat_line(knots, flat), knots)
-        knots = jnp.where(health.envelope.low >= 0, jnp.maximum(knots, 0), knots)
-        return screen.multiplier * jnp.where(screen.multiplier < 0, knots[::-1], knots)
-
-    def usual(self, shared: Shared, page: Page, slot: Slot) -> Scalar:
-        """The load on the days like a step's."""
-        load = mean(Views.of(slot).weekday, page.leads.loads.before(slot.day, AGES))
-        return shared.screen.multiplier * filled(load, shared.history.newest.day_mean)
+        later, days = self.leads.noted(shared.leads, own.leads, slots[0], history.newest, fit)
+        return shared._replace(history=history, inputs=inputs, leads=later), own._replace(
+            leads=days
+        )
 
     def target(self, shared: Shared, weather: Described) -> Target:
         multiplier = shared.screen.multiplier
-        rival = weather.rival(abs(multiplier) * shared.history.day_unit) / multiplier
-        return Target(weather, rival, self.regression.extrapolation(shared.regression, weather))
-
-    def runlengths(self, shared: Shared) -> tuple[Array, Array]:
-        """Those of the user's agent if it has them, else the screening's."""
-        return self.next_step.runlengths(shared.next_step) or shared.screen.runlengths(self.grid)
-
-    def changepoint_probability(self, shared: Shared) -> Scalar:
-        """The screening's; or that the user's agent began a run in the last day, if that is more.
-
-        The start of the series is no change.
-        """
-        probability = shared.screen.changepoint_probability(self.grid)
-        if own := self.next_step.runlengths(shared.next_step):
-            lengths, weights = own
-            recent = lengths < jnp.minimum(self.grid.day, shared.record.steps - 1)
-            return jnp.clip(jnp.sum(weights * recent), probability, 1)
-        return probability
-
-
-def _factors(slot: Slot, weather: Described) -> Array:
-    return jnp.append(slot.factors, only_if(weather.on > 0, 1.0))
+        external = weather.external(abs(multiplier) * shared.history.day_unit) / multiplier
+        return Target(weather, external, self.regression.extrapolation(shared.regression, weather))

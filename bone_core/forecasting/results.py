@@ -1,7 +1,7 @@
 """What the forecaster gives back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -13,6 +13,17 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 
 LEVELS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 BAND = np.array([LEVELS.index(level) for level in (0.05, 0.5, 0.95)])
+
+
+class State(NamedTuple):
+    """All that a series has learnt, up to the reading at `last`.
+
+    There are two pages for each step of the local day. One that is absent has never been written.
+    """
+
+    last: int | None
+    shared: bytes
+    pages: Mapping[int, bytes]
 
 
 @dataclass(frozen=True)
@@ -111,6 +122,12 @@ class Trace:
     ready: NDArray[np.bool_]  # a week of readings has been seen
     events: list[Event]
     degraded: NDArray[np.bool_] | None = None  # as by `Forecaster.trouble`
+
+    @staticmethod
+    def joined(traces: Sequence["Trace"]) -> "Trace":
+        names = (field.name for field in fields(Trace) if field.name != "events")
+        columns = {name: np.concatenate([getattr(own, name) for own in traces]) for name in names}
+        return Trace(**columns, events=[event for own in traces for event in own.events])
 
     def row(self, index: int) -> Result:
         columns = {name: getattr(self, name)[index].tolist() for name in Result._fields[:-1]}

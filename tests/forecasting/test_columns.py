@@ -2,16 +2,12 @@
 
 from dataclasses import replace
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from bone_core.forecasting import Forecaster, Readings, backtest, simulate
-from bone_core.forecasting.averages import Average
 from bone_core.forecasting.features.selection import forward_selection
-from bone_core.forecasting.predictors.filters import drifting
-from bone_core.forecasting.predictors.regression import Scaled
 
 DAY, WEEK = 86400, 168
 
@@ -143,19 +139,3 @@ def test_forward_selection_is_that_of_least_squares():
         taken.append(best)
     gains = forward_selection(xs.T @ xs, xs.T @ ys, ys @ ys, jnp.ones(12), 0.0)
     np.testing.assert_allclose(gains, expected, atol=0.015)
-
-
-def test_a_filter_that_drops_an_input_is_as_if_it_had_never_read_it():
-    random, prior = np.random.default_rng(0), np.array([1.0, 2, 3])
-    xs, ys = random.normal(size=(30, 3)) + random.normal(size=(30, 1)), random.normal(size=30)
-    covariance = np.linalg.inv(np.diag(1 / prior) + xs.T @ xs)
-    narrow = np.linalg.inv(np.diag(1 / prior[:2]) + xs[:, :2].T @ xs[:, :2])
-    with jax.enable_x64(True):
-        agent = drifting(3, prior, 0.0)
-        state = agent.init()
-        moments = covariance @ xs.T @ ys, covariance[np.triu_indices(3)]
-        state = state._replace(beliefs=state.beliefs._make(jnp.array([own]) for own in moments))
-        after = Scaled(state, Average.of()).without(np.array([False, False, True]), agent)
-    np.testing.assert_allclose(after.weights, [*narrow @ xs[:, :2].T @ ys, 0], atol=1e-9)
-    expected = [*narrow[0], 0, narrow[1, 1], 0, prior[2]]
-    np.testing.assert_allclose(after.state.beliefs.upper[0], expected, atol=1e-9)

@@ -7,16 +7,20 @@ import numpy as np
 import pytest
 
 from bone_core.forecasting import (
+    STEPS,
     Forecaster,
     Reading,
     Readings,
+    Steps,
     backtest,
+    learn_steps,
     learn_together,
     simulate,
     warm_up,
 )
 from bone_core.forecasting.runtime import xla
 from bone_core.forecasting.runtime.kernels import Kernels
+from bone_core.forecasting.stages.next_step import Ensemble
 
 AUTUMN = 1_729_555_200  # 2024-10-22, five days before Europe's clocks go back
 
@@ -55,22 +59,52 @@ def test_one_pass_equals_chunks_equals_single_readings(step):
     assert [event for result in results for event in result.events] == trace.events != []
 
 
-@pytest.mark.parametrize("on_cpu", [True, False], ids=["loop", "vmap"])
-def test_a_fleet_steps_as_its_series_would_alone(on_cpu, monkeypatch, quick_kernels):
-    jobs, alone = [], []
-    for seed, zone in enumerate(["UTC", "Europe/Paris", "Asia/Tokyo"] * 12):
-        forecaster = Forecaster(timezone=zone, features=("temperature",))
-        readings = simulate(AUTUMN, 105 + seed, seed=seed)
-        state, _ = forecaster.learn(forecaster.init(), readings[:-1])
-        jobs.append((forecaster, state, one(readings, -1)))
-        alone.append(forecaster.learn(state, readings[-1:]))
-    kernels = forecaster._kernels
-    monkeypatch.setattr(kernels, "parallel", Kernels(kernels.model).parallel)  # to be quick
-    monkeypatch.setattr(xla, "on_cpu", lambda: on_cpu)
-    for job, (state, result), (own, trace) in zip(jobs, learn_together(jobs), alone, strict=True):
-        np.testing.assert_allclose(result.ahead, trace.ahead[0], rtol=1e-6)
-        day = job[0].forecast(state, 86400).knots
-        np.testing.assert_allclose(day, job[0].forecast(own, 86400).knots, rtol=1e-6)
+@pytest.mark.parametrize("on_cpu", [True, False], ids=["one kernel", "vmap, under plain jit"])
+def test_a_fleet_steps_as_its_series_would_alone(on_cpu, monkeypatch):
+    """With steps of several sizes, several counts of them, a gap, and the clocks going back."""
+    forecasters, states, coming = [], [], []
+    for seed, zone in enumerate(["UTC", "Europe/Paris", "Asia/Tokyo"] * 5):
+        step, count = (3600, 3600, 900, 3600)[seed % 4], (1, 30, 3, 1, 2)[seed % 5]
+        forecaster = Forecaster(step, zone, features=("temperature",))
+        readings = simulate(AUTUMN, 110 * 3600 // step + count, step, seed)
+        readings.loads[-2] = np.nan if count > 2 else readings.loads[-2]
+        forecasters.append(forecaster)
+        states.append(forecaster.learn(forecaster.init(), readings[:-count])[0])
+        coming.append(readings[-count:])
+    if on_cpu:
+        forecasters, states, coming = 4 * forecasters, 4 * states, 4 * coming
+    alone = list(map(Forecaster.learn, forecasters, states, coming))
+    times, loads = (np.concatenate([getattr(own, n) for own in coming]) for n in ("times", "loads"))
+    weather = np.full((len(times), 3, 1), np.nan)
+    weather[:, 0, 0] = np.concatenate([own.features["temperature"] for own in coming]) + 0 * loads
+    steps = Steps(np.array(list(map(len, coming))), times, loads, weather)
+
+    with monkeypatch.context() as patch:
+        if not on_cpu:
+            patch.setattr(xla, "on_cpu", lambda: False)
+            plain = Kernels(Ensemble())
+            plain.blank = forecaster._kernels.blank
+            patch.setattr(forecaster._kernels, "parallel", plain.parallel)
+        learnt, trace, _ = learn_steps(forecasters, states, steps)
+    ahead = np.concatenate([own.ahead for _, own in alone])
+    np.testing.assert_allclose(trace.ahead[np.isfinite(loads)], ahead, rtol=1e-6)
+    for forecaster, state, (own, _) in zip(forecasters, learnt, alone, strict=True):
+        days = (forecaster.forecast(each, 86400).knots for each in (state, own))
+        np.testing.assert_allclose(*days, rtol=1e-6)
+        assert state == own or not on_cpu
+
+
+def test_a_step_reads_only_its_next_pages_and_changes_only_its_own(forecaster, trained):
+    state, coming = trained
+    [(after, _)] = learn_together([(forecaster, state, one(coming, 0))])
+    changed = {n for n, page in after.pages.items() if page is not state.pages[n]}
+    assert len(changed) == 2
+    assert changed < set(forecaster.next_pages(state.last))
+
+
+def test_a_damaged_state_is_refused(forecaster, trained):
+    with pytest.raises(ValueError, match="damaged"):
+        forecaster.forecast(trained[0]._replace(shared=trained[0].shared[32:]))
 
 
 @pytest.mark.parametrize("hours", [1, 5, 18, 24, 36, 48, 192])
@@ -112,29 +146,20 @@ def test_naming_another_feature_changes_nothing_until_it_has_values(forecaster, 
     assert states[0] == states[1]
 
 
-def test_serving_never_compiles_again(forecaster, meter, caplog):
+def test_no_step_size_horizon_or_fleet_compiles_anything_more(forecaster, caplog):
     warm_up(forecaster)
-    other = Forecaster(timezone="Asia/Kolkata", country="IN", sensitivity=2)
     with jax.log_compiles():
-        for size in (1, 5, 300):
-            state, _ = other.learn(other.init(), meter[:size])
+        for step, size in zip(STEPS, (1, 5, 300, 1, 5, 30), strict=True):
+            other = Forecaster(step, "Asia/Kolkata", "IN", sensitivity=2, features=("temperature",))
+            meter = simulate(AUTUMN, size + 200, step)
+            state, _ = other.learn(other.init(), meter[:size], np.int64(size * step), True)
             learn_together([(other, state, one(meter, size))] * size)
-            other.forecast(state, min(size, 192) * 3600, meter[size:])
+            other.forecast(state, np.int64(min(size, 192) * 3600), meter[size:])
+            other.explain(state)
             other.runlengths(state)
         assert not caplog.records
         jax.jit(lambda x: x + 1)(1)
     assert caplog.records
-
-
-def test_a_numpy_horizon_compiles_nothing_new(forecaster, meter, caplog):
-    def use(horizon):
-        state, _ = forecaster.learn(forecaster.init(), meter[:5], horizon)
-        forecaster.forecast(state, horizon)
-
-    use(86400)
-    with jax.log_compiles():
-        use(np.int64(86400))
-    assert not caplog.records
 
 
 def test_the_library_leaves_jax_in_single_precision(forecaster, meter):

@@ -83,8 +83,8 @@ def test_a_model_that_is_lost_for_days_says_so_and_starts_afresh(forecaster, met
     state, coming = trained
     noise = replace(meter, loads=np.random.default_rng(0).uniform(0, 1e4, len(meter)))
     other, _ = forecaster.learn(forecaster.init(), noise[: 16 * WEEK])
-    life = next(iter(state.pages.values()))[:4]
-    spoilt = state._replace(pages={n: life + page[4:] for n, page in other.pages.items()})
+    fronts = {n: state.pages[n][:4] + other.pages[n][4:] for n in forecaster.pages(state.last, DAY)}
+    spoilt = state._replace(pages=other.pages | fronts)  # with its own count of restarts
     whole, trace = forecaster.learn(spoilt, coming)
     [reset] = [event for event in trace.events if event.reason == "reset"]
     row = np.searchsorted(coming.times, reset.detected)

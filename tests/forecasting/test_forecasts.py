@@ -79,10 +79,12 @@ def test_a_gap_widens_the_band_and_leaves_the_lags_aligned(forecaster, trained):
 def test_no_filter_is_spoilt_by_a_forecast_that_has_no_origin(forecaster, meter):
     state, _ = forecaster.learn(forecaster.init(), meter[np.r_[:50, 120:400]])
     with jax.enable_x64(True):
-        shared = forecaster._kernels._shared.unpack(jax.numpy.asarray(forecaster._whole(state)))
-    for filters in (shared.leads.stackers, shared.next_step.pooled, shared.regression.pooled.state):
-        assert np.isfinite(filters.beliefs.mean).all()
-        assert np.any(filters.beliefs.mean)
+        words = jax.numpy.asarray(forecaster._reader(state).words)
+        shared = forecaster._kernels.shared.unpack(words)
+    stackers, regression = shared.leads.learnt.stacker, shared.regression.pooled.filter
+    for filters in (stackers, shared.next_step.pooled, regression):
+        assert np.isfinite(filters.mean).all()
+        assert np.any(filters.mean)
 
 
 def test_after_decades_of_silence_the_lags_start_afresh(forecaster, meter):
@@ -168,8 +170,8 @@ def test_the_design_is_a_regression_that_can_be_learnt(forecaster, meter):
 
 def test_state_stays_within_the_fleets_budget(trained):
     state, _ = trained
-    assert len(state.shared) + len(state.pages[0]) < 33_500
-    assert len(state.shared) + sum(map(len, state.pages.values())) < 410_000
+    assert len(state.shared) + len(state.pages[0]) + len(state.pages[1]) < 19_500
+    assert len(state.shared) + sum(map(len, state.pages.values())) < 210_000
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from bone_core.forecasting import Forecaster, Readings, backtest, simulate
+from bone_core.forecasting.averages import only_if
 from bone_core.forecasting.features.history import Day, Moment
+from bone_core.forecasting.features.similar_days import Views
 from bone_core.forecasting.features.tokens import DAYS, Query, Tokens
-from bone_core.forecasting.predictors import network
+from bone_core.forecasting.stages import network
 from bone_core.forecasting.timeline.calendar import AGES, Calendar, Slot
 from bone_core.forecasting.timeline.grid import Grid
 
@@ -18,8 +20,9 @@ MONDAY, HOUR, DAY = 1_704_067_200, 3600, 86400
 def inputs(loads, days, origin):
     """For 60 hours ahead, so that the last two days are still to come."""
     slot = Slot.of(Calendar(HOUR, "UTC", None).slots(np.array([MONDAY]))[0])
-    tokens = Tokens.of(loads, days, 3, Moment(*origin), slot)
-    return tokens, Query.of(tokens, Moment(*origin), slot, 60, origin[:2], True, Grid(HOUR))
+    levels = Views.means(slot, only_if(AGES >= 3, loads))
+    tokens = Tokens.of(loads, levels, days, 3, Moment(*origin), slot)
+    return tokens, Query.of(tokens, Moment(*origin), slot, 60, origin[:2], True, Grid.of(HOUR))
 
 
 @pytest.fixture

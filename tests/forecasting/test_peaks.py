@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bone_core.forecasting import LEVELS, Forecast, hyperparameters, peak
-from bone_core.forecasting.uncertainty import peaks
+from bone_core.forecasting import LEVELS, Forecast, hyperparameters, peak, peaks
 
 
 def logistic(medians, persistence=0.0):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bone_core.forecasting import simulate
-from bone_core.forecasting.predictors import network
+from bone_core.forecasting.stages import network
 
 pytest.importorskip("optax")
 from training import __main__ as command

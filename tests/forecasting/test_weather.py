@@ -12,7 +12,7 @@ from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.features.blocks import BLOCKS, Block
 from bone_core.forecasting.features.selection import Selection
 from bone_core.forecasting.features.weather import COLUMNS, Described
-from bone_core.forecasting.predictors.regression import Regression
+from bone_core.forecasting.stages.regression import Regression
 from bone_core.forecasting.timeline.calendar import Calendar, Slot
 from bone_core.forecasting.timeline.grid import Grid
 
@@ -133,7 +133,7 @@ def test_a_new_block_is_learnt_with_no_other_change():
     nothing, none = Described.unknown(COLUMNS), Selection.empty().selected
 
     def error(blocks):
-        regression = Regression(Grid(HOUR), blocks)
+        regression = Regression(Grid.of(HOUR), blocks)
 
         def step(state, row):
             x = regression.inputs(Slot.of(row[0]), nothing, none)

@@ -30,7 +30,7 @@ class Block(NamedTuple):
     """Inputs of order 1, where NaN counts as 0, and how freely their weights move."""
 
     inputs: Callable[[Context], Inputs]
-    weights: tuned.Filter
+    weights: tuned.Walk
     columns: int | tuple[int, ...] | None = None  # among the selected, of each input
     pooled: bool = False  # a young series also learns it across all times of day
 
@@ -76,7 +76,7 @@ def curves(context: Context) -> Inputs:
 def lines(context: Context) -> Inputs:
     """Each selected column, its means over the last hours, and a bend for generation."""
     value, (quick, slow, _) = context.weather[1:], context.smoothed[:, 1:]
-    return jnp.concatenate([value, quick, slow, _hinge(value - tuned.GENERATION_KNOT)])
+    return jnp.stack([value, quick, slow, _hinge(value - tuned.GENERATION_KNOT)], 1).ravel()
 
 
 def _hinge(x: Array) -> Array:
@@ -90,5 +90,5 @@ BLOCKS = (
     Block(bridges, tuned.BRIDGES),
     Block(seasons, tuned.SEASONS),
     Block(curves, tuned.CURVES, LEADING, pooled=True),
-    Block(lines, tuned.LINES, 4 * tuple(range(1, SELECTED)), pooled=True),
+    Block(lines, tuned.LINES, tuple(np.repeat(range(1, SELECTED), 4)), pooled=True),
 )

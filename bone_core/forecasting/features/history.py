@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float
 
-from bone_core._arrays import push
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import TINY, Average, clipped, filled, only_if, smoothed
+from bone_core.forecasting.averages import TINY, Average, clipped, filled, only_if, pushed, smoothed
 from bone_core.forecasting.features.similar_days import PerDay, Views
 from bone_core.forecasting.timeline.calendar import AGES
-from bone_core.forecasting.timeline.grid import Grid
+from bone_core.forecasting.timeline.grid import FINEST, Grid
 
 
 class Moment(NamedTuple):
@@ -35,7 +35,7 @@ class Moment(NamedTuple):
     week_residual: Scalar
     weather_effect: Scalar  # how much of that regression was due to unusual weather
     day_weather_effect: Scalar
-    rival_error: Scalar  # of another party's forecast, over the last day
+    external_error: Scalar  # of another party's forecast, over the last day
     day_off: Scalar
     unit: Scalar  # `History.day_unit`; and then the usual sizes of other things
     step_unit: Scalar
@@ -73,19 +73,20 @@ class Sample(NamedTuple):
     levels: Views  # their means
     residual: Scalar
     weather_effect: Scalar
-    rival_error: Scalar
+    external_error: Scalar
 
 
 class History(NamedTuple):
     """Queues are newest first."""
 
-    moments: Float[Array, "steps fields"]  # as far back as the leads under a day
+    newest: Moment
+    deviations: Float[Array, " hour"]
     loads: Float[Array, " day+2"]
     surprises: Float[Array, " day"]  # each change, less its guess
     habits: Float[Array, " day"]  # the mean change by the UTC clock, which the sun keeps
     past_loads: PerDay  # on each past day, at the newest moment's time
     past_changes: PerDay
-    distance: Average  # from today's last hours to each past day's
+    distance: PerDay  # from today's last hours to each past day's
     magnitude: Average  # of the load
     movement: Average  # of its change in a step
     wander: Average  # of its deviation
@@ -94,17 +95,17 @@ class History(NamedTuple):
     stretch: Float[Array, " 2"]  # Σ surprise · guess and Σ guess²: is today's shape larger?
 
     @staticmethod
-    def empty(grid: Grid) -> "History":
+    def empty() -> "History":
         unknown, none = jnp.full(len(AGES), jnp.nan), Average.of()
-        depth = max(lead for lead in grid.leads if lead < grid.day)
         return History(
-            moments=jnp.zeros((depth, len(Moment._fields))),
-            loads=jnp.zeros(grid.day + 2),
-            surprises=jnp.zeros(grid.day),
-            habits=jnp.zeros(grid.day),
+            newest=Moment(*jnp.zeros(len(Moment._fields))),
+            deviations=jnp.zeros(FINEST.hour),
+            loads=jnp.zeros(FINEST.day + 2),
+            surprises=jnp.zeros(FINEST.day),
+            habits=jnp.zeros(FINEST.day),
             past_loads=unknown,
             past_changes=unknown,
-            distance=Average.of(jnp.zeros(len(AGES))),
+            distance=unknown,
             magnitude=none,
             movement=none,
             wander=none,
@@ -112,10 +113,6 @@ class History(NamedTuple):
             sizes=Average.of(jnp.zeros(3)),
             stretch=jnp.zeros(2),
         )
-
-    @property
-    def newest(self) -> Moment:
-        return Moment(*self.moments[0])
 
     @property
     def step_unit(self) -> Scalar:
@@ -137,9 +134,9 @@ class History(NamedTuple):
         steady = Moment(*jnp.zeros(len(Moment._fields)))._replace(
             load=load, day_mean=load, season_mean=load, floor=load, next_load=load
         )
-        steady = steady._replace(unit=self.day_unit, step_unit=self.step_unit)
         return self._replace(
-            moments=jnp.broadcast_to(jnp.stack(steady), self.moments.shape),
+            newest=steady._replace(unit=self.day_unit, step_unit=self.step_unit),
+            deviations=jnp.zeros_like(self.deviations),
             loads=jnp.full_like(self.loads, load),
             surprises=jnp.zeros_like(self.surprises),
             past_loads=jnp.full_like(self.past_loads, jnp.nan),
@@ -152,13 +149,13 @@ class History(NamedTuple):
             next_deviation=filled(next_load - next_usual),
             volatility=volatility,
         )
-        return self._replace(moments=self.moments.at[0].set(jnp.stack(newest)))
+        return self._replace(newest=newest)
 
     def add(self, sample: Sample, grid: Grid) -> "History":
         load, last = sample.load, self.newest
         measured, change = only_if(sample.measured, load), load - last.load
         measured_change = only_if(last.measured > 0, measured - last.load)
-        memory = grid.steps(tuned.MAGNITUDE_MEMORY_HOURS)
+        memory = tuned.MEMORY_DAYS * grid.day
         magnitude = self.magnitude.add(abs(measured), memory)
         unit = self._replace(magnitude=magnitude).step_unit
 
@@ -170,28 +167,31 @@ class History(NamedTuple):
         stretch = clipped(jnp.stack([surprise, sample.guess]) / unit)
         deviation = abs(measured - sample.levels.usual)
         sizes = jnp.stack([sample.residual, last.day_deviation, last.day_residual])
-        after = History(
-            moments=self.moments,
-            loads=push(self.loads, load),
-            surprises=push(self.surprises, surprise),
-            habits=push(self.habits, smoothed(self.habits[-1], change, 1 / tuned.HABIT_RATE)),
+        habit = smoothed(self.habits[grid.day - 1], change, 1 / tuned.HABIT_RATE)
+        distance = smoothed(self.distance, apart, 2 + grid.steps(tuned.NEAREST_MEMORY_HOURS))
+        after = self._replace(
+            loads=pushed(self.loads, load, grid.day + 2),
+            surprises=pushed(self.surprises, surprise, grid.day),
+            habits=pushed(self.habits, habit, grid.day),
             past_loads=sample.past_loads,
             past_changes=past_changes,
-            distance=self.distance.add(apart, 2 + grid.steps(tuned.NEAREST_MEMORY_HOURS)),
+            distance=filled(distance, filled(apart, self.distance)),
             magnitude=magnitude,
             movement=self.movement.add(abs(measured_change), memory),
-            wander=self.wander.add(deviation, grid.steps(tuned.DEVIATION_MEMORY_HOURS)),
-            season_mean=self.season_mean.add(load, grid.steps(tuned.SEASON_MEMORY_HOURS)),
+            wander=self.wander.add(deviation, memory),
+            season_mean=self.season_mean.add(load, tuned.ERROR_MEMORY_DAYS * grid.day),
             sizes=self.sizes.add(abs(only_if(jnp.isfinite(sample.residual), sizes)), memory),
             stretch=smoothed(self.stretch, stretch * stretch[1], grid.steps(tuned.HOURS_MEMORY)),
         )
-        return after._replace(moments=push(self.moments, jnp.stack(after._moment(sample, grid))))
+        newest = after._moment(sample, grid)
+        deviations = pushed(self.deviations, newest.deviation, grid.hour)
+        return after._replace(newest=newest, deviations=deviations)
 
     def day(self, residual: Scalar, grid: Grid) -> Day:
         """Of the newest moment, whose own residual may be NaN."""
         now, spans = self.newest, (grid.hour, grid.steps(tuned.NEIGHBOURING_HOURS))
-        before = [self.loads[1 : 1 + span].mean() for span in spans]
-        after = [self.loads[grid.day - span : grid.day].mean() for span in spans]
+        before = [self._mean(1, span) for span in spans]
+        after = [self._mean(grid.day - span, span) for span in spans]
         return Day(
             before[0],
             before[1],
@@ -205,8 +205,12 @@ class History(NamedTuple):
             now.day_weather_effect,
         )
 
+    def _mean(self, start: ArrayLike, count: ArrayLike) -> Scalar:
+        ages = np.arange(len(self.loads)) - jnp.asarray(start)
+        return jnp.sum(self.loads, where=(ages >= 0) & (ages < count)) / count
+
     def _moment(self, sample: Sample, grid: Grid) -> Moment:
-        last, earlier = self.newest, Moment(*self.moments[max(0, grid.hour - 1)])
+        last, today = self.newest, np.arange(len(self.loads)) < grid.day
         hours, day, week = map(
             grid.steps, (tuned.HOURS_MEMORY, tuned.DAY_MEMORY_HOURS, tuned.WEEK_MEMORY_HOURS)
         )
@@ -215,11 +219,11 @@ class History(NamedTuple):
         return last._replace(
             load=sample.load,
             measured=sample.measured.astype(float),
-            day_mean=self.loads[: grid.day].mean(),
+            day_mean=self._mean(0, grid.day),
             season_mean=self.season_mean.value,
-            floor=self.loads[: grid.day].min(),
+            floor=jnp.min(self.loads, initial=jnp.inf, where=today),
             deviation=deviation,
-            trend=deviation - earlier.deviation,
+            trend=deviation - self.deviations[grid.hour - 1],
             latest_deviation=filled(sample.load - sample.levels.latest),
             year_deviation=filled(sample.load - sample.levels.year),
             hours_deviation=smoothed(last.hours_deviation, deviation, hours),
@@ -233,7 +237,7 @@ class History(NamedTuple):
             day_weather_effect=smoothed(
                 last.day_weather_effect, filled(sample.weather_effect), day
             ),
-            rival_error=smoothed(last.rival_error, filled(sample.rival_error), day),
+            external_error=smoothed(last.external_error, filled(sample.external_error), day),
             day_off=sample.day_off.astype(float),
             unit=self.day_unit,
             step_unit=self.step_unit,

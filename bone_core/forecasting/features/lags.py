@@ -13,8 +13,6 @@ from bone_core.forecasting.features.similar_days import PerDay, Views, mean, nea
 from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SATURDAY, SUNDAY, Slot
 from bone_core.forecasting.timeline.grid import Grid
 
-NEXT_STEP_INPUTS = 40
-
 
 class Design(NamedTuple):
     """load = base + unit · f(x), where f is to be learnt."""
@@ -47,7 +45,7 @@ def next_step(
 ) -> Design:
     """What the similar days did in this step, and how today has departed from them."""
     now, unit, level_unit = history.newest, history.step_unit, tuned.LEVEL_SCALE * history.step_unit
-    weights = jnp.stack([*Views.of(slot), nearest(slot, history.distance.known)])
+    weights = jnp.vstack([Views.weights(slot), nearest(slot, history.distance)])
 
     def under_views(values: PerDay) -> tuple[Views, Scalar]:
         *means, of_nearest = bounded(mean(weights, values))
@@ -57,12 +55,15 @@ def next_step(
     passed, nearest_passed = under_views(history.past_changes / unit)
     above, above_nearest = under_views((now.load - history.past_loads) / level_unit)
     guess = (nearest_coming + (coming.fast + coming.weekday) / 2) / 2
-    changes, surprises = -jnp.diff(history.loads) / unit, history.surprises / unit
+    day, loads = grid.day, history.loads
+    backs = jnp.array([0, 1, day - 1, day])  # the last steps, and yesterday's around this time
+    changes = (loads[backs] - loads[backs + 1]) / unit
+    surprises = history.surprises[jnp.array([0, 1, 2, day - 2, day - 1])] / unit
     features = {
         **{f"coming change, {view} days": change for view, change in coming._asdict().items()},
         "coming change, nearest days": nearest_coming,
         "coming change, a week ago": (past_loads[6] - history.past_loads[6]) / unit,
-        "coming change, by the sun": history.habits[-1] / unit - coming.latest,
+        "coming change, by the sun": history.habits[day - 1] / unit - coming.latest,
         "last change, latest days": passed.latest,
         "last change, a year ago": passed.year,
         "last change, nearest days": nearest_passed,
@@ -71,8 +72,8 @@ def next_step(
         "above the nearest days": above_nearest,
         "above the day's mean": (now.load - now.day_mean) / level_unit,
         "above the day's floor": (now.load - now.floor) / level_unit,
-        **{f"change {back}": changes[back] for back in (0, 1, grid.day - 1, grid.day)},
-        **{f"surprise {back}": surprises[back] for back in (0, 1, 2, -2, -1)},
+        **{f"change {n}": change for n, change in enumerate(changes)},
+        **{f"surprise {n}": surprise for n, surprise in enumerate(surprises)},
         "size of the last change": abs(changes[0]),
         "guess, scaled by the level": guess * clipped(above.usual, tuned.STRETCH_LIMIT) / 2,
         "guess, stretched": guess * history.stretch[0] / (history.stretch[1] + tuned.STRETCH_PRIOR),

@@ -51,7 +51,7 @@ class Selection(NamedTuple):
         x, recent = whitened(anomalies, self.recent, grid.hour)
         y, recent_load = whitened(deviation, self.recent_load, grid.hour)
         x, y = counts * filled(x), filled(y)
-        kept = 1 - counts / (tuned.SELECTION_DAYS * grid.day)
+        kept = 1 - counts / (tuned.MEMORY_DAYS * grid.day)
         self = self._replace(
             absence=jnp.where(given, 0, self.absence + 1),
             products=kept * self.products + jnp.outer(x, x),
@@ -78,7 +78,7 @@ class Selection(NamedTuple):
         gains = forward_selection(*moments, favour * present, by_chance)
         relevance = self.relevance.add(
             only_if(self.absence < grid.day, gains),
-            tuned.RELEVANCE_DAYS * 24 / tuned.SELECTION_HOURS,
+            tuned.CLIMATE_DAYS * 24 / tuned.SELECTION_HOURS,
         )
         # A flag's effect may cancel over the hours of a day, and it was sent on purpose.
         flag = climate.binary & (climate.spread.value > 0)

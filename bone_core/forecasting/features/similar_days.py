@@ -16,7 +16,19 @@ PerDay = Float[Array, " ages"]  # one value for each of AGES
 
 _RECENT = np.less(AGES, YEAR / 2)
 _FELT_AGE = np.where(_RECENT, AGES, tuned.YEAR_AGO_DAYS + abs(AGES - YEAR))
-_UNTIL_A_YEAR = np.where(_RECENT, 1e-6, 1)  # recent days stand in while there are no others
+_NEGLIGIBLE = 1e-6
+_UNTIL_A_YEAR = np.where(_RECENT, _NEGLIGIBLE, 1)  # recent days stand in while there are no others
+
+# For each of `Views`, a day's weight for being any day, of the same type, and of the same weekday.
+_LIKENESS = np.array(
+    [
+        [1, 0, 0],
+        [tuned.OTHER_TYPE_WEIGHT, 1, 0],
+        [tuned.OTHER_TYPE_WEIGHT, 1, 0],
+        [_NEGLIGIBLE, 0, 1],  # so that a habitual zero stays zero
+        [tuned.OTHER_TYPE_WEIGHT, 1, 1],
+    ]
+)
 
 
 class Daily(NamedTuple):
@@ -58,19 +70,18 @@ class Views(NamedTuple):
 
     @staticmethod
     def of(slot: Slot) -> "Views":
-        same_weekday, same_type = likeness(slot)
-        by_type = same_type + tuned.OTHER_TYPE_WEIGHT
-        return Views(
-            latest=_recent(tuned.LATEST_DECAY),
-            fast=_recent(tuned.FAST_DECAY) * by_type,
-            usual=_recent(tuned.USUAL_DECAY) * by_type,
-            weekday=_recent(tuned.WEEKDAY_DECAY) * (same_weekday + tuned.OTHER_WEEKDAY_WEIGHT),
-            year=_UNTIL_A_YEAR * tuned.YEAR_DECAY**_FELT_AGE * (by_type + same_weekday),
-        )
+        return Views(*Views.weights(slot))
 
-    def means(self, values: Float[Array, " ages"]) -> "Views":
-        """Of values for the first few of AGES, or for all."""
-        return Views(*mean(jnp.stack(self)[:, : len(values)], values))
+    @staticmethod
+    def weights(slot: Slot) -> Float[Array, "views ages"]:
+        same_weekday, same_type = likeness(slot)
+        any_day, by_type, by_weekday = _LIKENESS.T[..., None]
+        by_age = np.c_[list(tuned.VIEW_DECAYS)] ** _FELT_AGE * [*[_RECENT] * 4, _UNTIL_A_YEAR]
+        return jnp.asarray(by_age * (any_day + by_type * same_type + by_weekday * same_weekday))
+
+    @staticmethod
+    def means(slot: Slot, values: PerDay) -> "Views":
+        return Views(*mean(Views.weights(slot), values))
 
 
 def nearest(slot: Slot, distance: PerDay) -> PerDay:
@@ -84,7 +95,7 @@ def nearest(slot: Slot, distance: PerDay) -> PerDay:
 
 def baseline(slot: Slot) -> tuple[PerDay, PerDay, PerDay]:
     """Weights on a long past but its year's end: of this day's type, of Sundays, of workdays."""
-    slow = _recent(tuned.BASELINE_DECAY) * ~slot.past_year_end
+    slow = ~slot.past_year_end * (_RECENT * tuned.BASELINE_DECAY**_FELT_AGE)
     own = slow * np.greater(AGES, tuned.BASELINE_GAP_DAYS)
     by_type = likeness(slot)[1] + tuned.OTHER_TYPE_WEIGHT
     return own * by_type, slow * (slot.past_kinds == SUNDAY), slow * (slot.past_kinds <= FRIDAY)
@@ -94,10 +105,6 @@ def mean(weights: Float[Array, "*views ages"], values: PerDay) -> Float[Array, "
     """The weighted mean of the values that are known, or NaN."""
     known = jnp.isfinite(values)
     return jnp.sum(weights * filled(values), axis=-1) / jnp.sum(weights * known, axis=-1)
-
-
-def _recent(decay: float) -> PerDay:
-    return jnp.asarray(_RECENT * decay**_FELT_AGE)
 
 
 def likeness(slot: Slot) -> tuple[PerDay, PerDay]:

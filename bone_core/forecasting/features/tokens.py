@@ -33,12 +33,17 @@ class Tokens(NamedTuple):
 
     @staticmethod
     def of(
-        loads: PerDay, days: Float[Array, "days fields"], first: Array, origin: Moment, slot: Slot
+        loads: PerDay,
+        levels: Views,
+        days: Float[Array, "days fields"],
+        first: Array,
+        origin: Moment,
+        slot: Slot,
     ) -> "Tokens":
-        """From a row for each of AGES and of DAYS. Those younger than `first` are not read."""
-        loads, days = only_if(first <= AGES, loads), only_if((first <= DAYS)[:, None], days)
-        levels, unit = Views.of(slot).means(loads), origin.unit + TINY
-        base, load = filled(levels.usual, origin.load), loads[: len(DAYS)]
+        """From the past loads and their means, and a `Day` for each. `first` is the least age."""
+        known, unit = first <= DAYS, origin.unit + TINY
+        load, days = only_if(known, loads[: len(DAYS)]), only_if(known[:, None], days)
+        base = filled(levels.usual, origin.load)
         day, later = Day(*days.T), Day(*jnp.roll(days, 1, 0).at[0].set(jnp.nan).T)
         differences = {
             "load": load - base,

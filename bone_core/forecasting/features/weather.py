@@ -34,7 +34,7 @@ class Conditions(NamedTuple):
         """A step later, at a time of day that has this `usual` value."""
 
         def kept(half_life: ArrayLike) -> Array:
-            return jnp.asarray(0.5 ** (1 / np.multiply(half_life, grid.hour)))
+            return jnp.exp2(-1 / jnp.multiply(half_life, grid.hour))
 
         fading = kept(tuned.ANOMALY_HALF_LIFE_HOURS) * self.departure
         value = filled(given, filled(usual + fading, self.value))
@@ -61,7 +61,7 @@ class Described(NamedTuple):
         nothing, zeros = jnp.full((*shape, 1 + len(_HALF_LIVES)), jnp.nan), jnp.zeros(shape)
         return Described(nothing, zeros, zeros, zeros, zeros, zeros + jnp.inf)
 
-    def rival(self, within: Scalar) -> Scalar:
+    def external(self, within: Scalar) -> Scalar:
         """The column that keeps nearest to the load, if `within` that of it on average; or NaN."""
         nearest = jnp.argmin(self.distance)
         return only_if(self.distance[nearest] < within, self.value[nearest])
@@ -88,10 +88,10 @@ class Climate(NamedTuple):
         return Climate(
             centre,
             self.spread.add(abs(early - centre.value), memory),
-            self.variability.add(abs(value - usual.known), grid.steps(tuned.ANOMALY_MEMORY_HOURS)),
-            self.distance.add(abs(value - load), grid.steps(tuned.RIVAL_MEMORY_HOURS)),
+            self.variability.add(abs(value - usual.known), tuned.MEMORY_DAYS * grid.day),
+            self.distance.add(abs(value - load), tuned.MEMORY_DAYS * grid.day),
             self.binary & (filled(value * (1 - value)) == 0),
-            (self.common & (centre.seen > tuned.COMMON_FLAG_DAYS * grid.day))
+            (self.common & (centre.seen > tuned.MEMORY_DAYS * grid.day))
             | (centre.value > tuned.COMMON_FLAG),
         )
 

@@ -1,278 +1,257 @@
-"""The compiled functions. A backtest, a backfill and a live update all run `_tick`."""
+"""The compiled functions. A backtest, a backfill and a live update all run `_loop`.
+
+The step size and the horizon are data, and every call is padded, so each compiles once an agent.
+"""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, UInt32
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Int
 from numpy.typing import NDArray
 
-from bone_core._arrays import take
-from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS
+from bone_core._arrays import choose
+from bone_core.forecasting import outlook
 from bone_core.forecasting.features.weather import COLUMNS, Conditions
-from bone_core.forecasting.model import Model, Page, Shared, Step
-from bone_core.forecasting.predictors import network
-from bone_core.forecasting.predictors.next_step import Ensemble
+from bone_core.forecasting.model import Model
 from bone_core.forecasting.results import BAND, LEVELS
-from bone_core.forecasting.runtime import xla
-from bone_core.forecasting.runtime.packing import Layout
+from bone_core.forecasting.runtime import records, xla
+from bone_core.forecasting.runtime.packing import Layout, Words
+from bone_core.forecasting.runtime.records import INPUT, OUTPUT
 from bone_core.forecasting.screening.events import signal
+from bone_core.forecasting.stages import network
+from bone_core.forecasting.stages.next_step import Ensemble, Predictor, Single
+from bone_core.forecasting.state import FOR_LEARNING, Page, Shared, Step
 from bone_core.forecasting.timeline.calendar import Slot
-from bone_core.forecasting.timeline.events import MAX_EVENT_NAMES
+from bone_core.forecasting.timeline.grid import FINEST, Grid
 
-Words = UInt32[Array, "*n words"]
-
-# Every call is padded to these sizes, so that nothing compiles twice.
-ROWS = 96
-SERIES = 32
-TARGETS = 48
+ROWS = 24  # steps in one call of `loop`, and so at most as many series
+TARGETS = 48  # in one call of `outlooks`
 
 # Raise this when stored state comes to mean something else, although its shapes stay the same.
-_REVISION = 3
-
-# What a step reports. It leaves the kernel as one row of floats, as each array costs a transfer.
-OUTPUT = np.dtype(
-    [
-        ("issued", float, 3),  # the band that was due for this step
-        ("gauges", float, 6),
-        ("trouble", float),
-        ("signals", float, (2, 4)),
-        ("ahead", float, len(LEVELS)),
-        ("lesson", float, NEXT_STEP_INPUTS + 1),  # the features for this step, then its target
-        ("band", float, 3),  # for the step `Future.lead` later, if one was asked for
-    ]
-)
-
-
-class Row(NamedTuple):
-    """The input of one step. Its fields arrive with a leading axis of rows."""
-
-    step: Step
-    slots: Any  # of this step, the next, and the one an hour later if that is another
-    places: Any  # the index of its shared state, then of each slot's page
+_REVISION = 4
 
 
 class Future(NamedTuple):
-    """Consecutive coming steps, with a row for each in `slots` and `weather`."""
+    """Consecutive coming steps, with a row for each."""
 
     slots: Any
     weather: Any
-    lead: Any  # of the first, for `outlooks`; for `loop`, of the one that each row forecasts
+
+
+class _Table(NamedTuple):
+    """Packed states. The given ones are only read, so XLA need not copy them, however many."""
+
+    given: Words
+    written: Words
+    latest: Int[Array, " states"]  # each one's row in `written`, or −1
+
+    @staticmethod
+    def of(given: Words, room: int) -> "_Table":
+        return _Table(
+            given, jnp.zeros((room, given.shape[1]), given.dtype), jnp.full(len(given), -1)
+        )
+
+    def read(self, index: Array) -> Words:
+        row = self.latest[index]
+        return jnp.where(row < 0, self.given[index], self.written[jnp.maximum(row, 0)])
+
+    def write(self, index: Array, row: Array, words: Words) -> "_Table":
+        return _Table(self.given, _put(self.written, row, words), _put(self.latest, index, row))
 
 
 class Kernels:
-    """One model's functions over packed state. They take NumPy arrays; see `xla.fetched`."""
+    """One agent's functions over packed state. They take NumPy arrays; see `xla.fetched`."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, next_step: Predictor) -> None:
+        self._next_step = next_step
         with jax.enable_x64(True):
-            shared, page = jax.eval_shape(model.init)
-        self._shared, self._page = Layout[Shared](shared), Layout[Page](page)
+            shared, page = jax.eval_shape(self._init)
+        self.shared, self.page = Layout[Shared](shared), Layout[Page](page, FOR_LEARNING)
         prior = [layer.tobytes() for layer in network.shipped().values()]
-        described = (_REVISION, self._shared.description, self._page.description, prior)
+        described = (_REVISION, self.shared.leaves, self.page.leaves, self.page.starts, prior)
         self.layout = hashlib.sha256(repr(described).encode()).hexdigest()[:16]
-        self.page_front = 4 * self._page.front
-        of_flags = self._shared.places(MAX_EVENT_NAMES + COLUMNS) - MAX_EVENT_NAMES
-        places = np.maximum(self._shared.places(COLUMNS), of_flags)
-        self._width = self._shared.start(".station.width")
-        self._stored = [np.flatnonzero(places < width) for width in range(COLUMNS + 1)]
-        self._by_length = {4 * len(words): words for words in self._stored}
+
         # A user's agent may sort or factorise, which one kernel cannot do.
-        simple = isinstance(model.next_step, Ensemble)
-        self.loop = xla.compiled(self._loop, as_one_kernel=simple)
-        self.parallel = xla.compiled(jax.vmap(self._whole_tick))
-        self.columns = xla.compiled(self._columns)
-        self.outlooks = xla.compiled(self._outlooks, as_one_kernel=simple)
-        self.runlengths = xla.compiled(lambda words: model.runlengths(self._shared.unpack(words)))
+        simple = isinstance(next_step, Ensemble)
+        self.loop = self._compiled(self._loop, simple)
+        self.outlooks = self._compiled(self._outlooks, simple)
+        self.describe = self._compiled(self._describe)
+        self.parallel = xla.compiled(jax.vmap(self._loop, (None, 0, 0, 0, None, None)))
 
     @cached_property
-    def blank(self) -> tuple[bytes, bytes]:
+    def blank(self) -> list[NDArray[np.uint32]]:
         """The shared state and a page, before any reading."""
-
-        def packed() -> tuple[Words, Words]:
-            shared, page = self.model.init()
-            return self._shared.pack(shared), self._page.pack(page)
-
         with jax.core.eval_context():  # it may be asked for while another function is traced
-            shared, page = xla.fetched(xla.compiled(packed)())
-        return shared.tobytes(), page.tobytes()
+            return xla.fetched(self._compiled(self._blank)())
 
-    def page(self, pages: Mapping[int, bytes], number: int) -> bytes:
-        return pages.get(number) or self.blank[1]
+    def _compiled(self, function: Callable[..., Any], simple: bool = False) -> Callable[..., Any]:
+        built_in = not isinstance(self._next_step, Single)
+        name = f"{type(self._next_step).__name__}{function.__name__}" if built_in else None
+        return xla.compiled(function, simple, name)
 
-    def stored(self, words: NDArray[np.uint32]) -> bytes:
-        """A shared state without the columns that have never had a value."""
-        return words[self._stored[int(words[self._width])]].tobytes()
+    def _model(self, hour: Any) -> Model:
+        return Model(Grid(hour), self._next_step)
 
-    def shareds(self, stored: list[bytes], size: int) -> NDArray[np.uint32]:
-        """Such states made whole, as the first rows of a table of `size`."""
-        table = words_of([self.blank[0]] * len(stored), size)
-        for row, own in zip(table, stored, strict=False):
-            row[self._by_length[len(own)]] = np.frombuffer(own, "<u4")
-        return table
+    def _init(self) -> tuple[Shared, Page]:
+        return self._model(FINEST.hour).init()
 
-    def _columns(self, words: Words) -> tuple[Array, ...]:
-        """For each, the least and the greatest plausible value, and its influence."""
-        shared, model = self._shared.unpack(words), self.model
-        bounds = shared.station.columns(model.grid).bounds(model.grid)
-        return *bounds, model.regression.influence(shared.regression)
-
-    def tables(self, shareds: list[bytes], pages: list[bytes]) -> tuple[NDArray[np.uint32], ...]:
-        """State for `loop`, which has room for one series' day, or for a step of each of many."""
-        room = max(self.model.grid.day, SERIES * len(self.model.grid.offsets))
-        return self.shareds(shareds, SERIES), words_of(pages, room)
+    def _blank(self) -> tuple[Words, Words]:
+        shared, page = self._init()
+        return self.shared.pack(shared), self.page.pack(page)
 
     def _loop(
-        self, shareds: Words, pages: Words, rows: Row, count: Array, future: Future | None
+        self, header: Array, shareds: Words, pages: Words, rows: Array, *future: Array
     ) -> tuple[Array, ...]:
-        """The first `count` rows in turn: many of one series, or one each of many.
+        """Steps in turn, of one series or of many. Gives the states written, and the outputs.
 
-        A `future` starts a step after the first row, and needs each page at its own number.
+        The `header` has the steps in an hour, the count of rows, and a horizon in steps or 0. With
+        a horizon, each page must lie at its own number. A shared state is written to its own
+        row, and a page to that of its step.
         """
+        hour, count, horizon = header
+        model = self._model(hour)
 
-        # A row's state is fetched a turn early. Fetched in its own turn, XLA could not tell that
-        # the tables are read before they are written, and would copy them whole.
-        def fetched(index: Array | int, shareds: Words, pages: Words) -> tuple[Any, ...]:
-            series, *own = take(rows.places, index)
-            current = self._current(shareds[series], [pages[n] for n in own], take(rows, index))
-            return current, shareds, pages
+        def fetched(index: Array | int, shareds: _Table, pages: _Table) -> tuple[Any, ...]:
+            """A turn early, or XLA could not tell that it precedes the writing, and would copy."""
+            row = records.fields(rows[jnp.minimum(index, count - 1)], INPUT)
+            words, restart = self._or_blank(
+                shareds.read(row["series"].astype(int)), row, model.grid
+            )
+            own, coming = (
+                self._current(pages.read(n), words) for n in row["pages"][:2].astype(int)
+            )
+            return (words, [own, coming[: self.page.front]], restart), shareds, pages
 
         def advance(index: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
-            (shared, own, restart), shareds, pages, outputs = carry
-            row = take(rows, index)
-            shared, page, output = self._tick(shared, own, restart, row)
-            shareds, pages = _put(shareds, row.places[0], shared), _put(pages, row.places[1], page)
-            if future is not None:
-                output = output.at[-len(BAND) :].set(self._far(shared, pages, future, index)[BAND])
-            return *fetched(index + 1, shareds, pages), _put(outputs, index, output)
+            (words, own, restart), shareds, pages, outputs = carry
+            row = records.fields(rows[index], INPUT)
+            weather, fresh = row["weather"], (row["fresh"] > 0) | restart[0]
+            step = Step(row["load"], weather[0], weather[1:].T, fresh, row["sensitivity"])
+            slots = list(map(Slot.of, row["slots"][:2]))
 
-        start = *fetched(0, shareds, pages), jnp.zeros((len(rows.slots), OUTPUT.itemsize // 8))
-        result: tuple[Array, ...] = jax.lax.fori_loop(0, count, advance, start)[1:]
-        return result
+            shared, page, report = model.step(
+                self.shared.unpack(words), list(map(self.page.unpack, own)), slots, step
+            )
+            pages = pages.write(row["pages"][0].astype(int), index, self.page.pack(page))
 
-    def _current(
-        self, words: Words, pages: list[Words], row: Row
-    ) -> tuple[Words, list[Words], Array]:
-        """The state to step: blank if the model must start afresh. Also whether it does, and
-        whether it had learnt anything but zeros.
-        """
-        shared, grid = self._shared.unpack(words), self.model.grid
-        afresh = shared.health.must_restart(row.step.load, shared.screen.multiplier, grid)
-        health = Layout(jax.eval_shape(lambda: shared.health)).pack(shared.health.restarted(grid))
-        blank = jnp.asarray(np.frombuffer(self.blank[0], "<u4")).at[: len(health)].set(health)
-        words = jax.lax.cond(afresh, lambda: blank, lambda: words)
+            def page_at(place: Array) -> Page:
+                return self.page.unpack(self._current(pages.read(place), words)[: self.page.front])
+
+            ahead, far = _forecasts(model, shared, page_at, row, Future(*future), horizon)
+            record, issued = shared.record.add(
+                step.load, report.believed, shared.screen.multiplier, ahead, fresh, model.grid
+            )
+            shared, series = shared._replace(record=record), row["series"].astype(int)
+            shareds = shareds.write(series, series, self.shared.pack(shared))
+            output = {
+                "issued": issued,
+                "gauges": outlook.gauges(model, shared),
+                "trouble": shared.health.trouble,
+                "signals": (report.signal, signal(("reset", restart[1], 0, 0, 1))),
+                "ahead": ahead,
+                "example": report.example,
+                "band": far[BAND],
+            }
+            outputs = _put(outputs, index, records.row(output, OUTPUT))
+            return *fetched(index + 1, shareds, pages), outputs
+
+        tables = _Table.of(shareds, len(shareds)), _Table.of(pages, len(rows))
+        start = *fetched(0, *tables), jnp.zeros((len(rows), records.width(OUTPUT)))
+        _, *tables, outputs = jax.lax.fori_loop(0, count, advance, start)
+        return *(table.written for table in tables), outputs
+
+    def _or_blank(self, words: Words, row: dict[str, Array], grid: Grid) -> tuple[Words, Array]:
+        """Blank if the model must start afresh; whether it does, and whether that is news."""
+        shared = self.shared.unpack(words)
+        afresh = shared.health.must_restart(row["load"], shared.screen.multiplier, grid)
+        counts, blank = shared.health.counts_after_restart(grid), jnp.asarray(self.blank[0])
+        for name, count in counts.items():
+            blank = jnp.where(
+                self.shared.is_word(f".health.{name}"), count.astype(np.uint32), blank
+            )
         causes = jnp.stack([afresh, afresh & (shared.health.envelope.peak > 0)])
-        return words, [self._unless_stale(page, words) for page in pages], causes
+        return jnp.where(afresh, blank, words), causes
 
-    def _unless_stale(self, page: Words, shared: Words) -> Words:
-        return jnp.where(
-            page[0] == shared[0], page, np.frombuffer(self.blank[1], "<u4")[: len(page)]
-        )
-
-    def _whole_tick(self, words: Words, pages: list[Words], row: Row) -> tuple[Words, Words, Array]:
-        return self._tick(*self._current(words, pages, row), row)
-
-    def _tick(
-        self, words: Words, pages: list[Words], restart: Array, row: Row
-    ) -> tuple[Words, Words, Array]:
-        """Learn from a step; forecast the next step and hour; and report. A page for each slot."""
-        model, grid, step = (
-            self.model,
-            self.model.grid,
-            row.step._replace(fresh=row.step.fresh | restart[0]),
-        )
-        slots, own = list(map(Slot.of, row.slots)), self._page.unpack(pages[0])
-        coming = [self._page.unpack(page[: self._page.front]) for page in pages[1:]]
-
-        before = self._shared.unpack(words)
-        shared, own, report = model.learn(before, own, slots[0], step)
-        shared, own = model.prepare(shared, own, coming[0], slots[1])
-        lead = None if grid.hour == 1 else jnp.array(grid.hour)
-        ahead = model.outlook(shared, coming[-1], slots[-1], lead)
-
-        multiplier = shared.screen.multiplier
-        record, issued = shared.record.add(
-            step.load, report.load, multiplier, ahead, step.fresh, grid
-        )
-        shared = shared._replace(record=record)
-        lengths, weights = model.runlengths(shared)
-        gauges = [
-            model.changepoint_probability(shared),
-            jnp.sum(lengths * weights),
-            *record.scores.known * abs(jnp.stack([multiplier, multiplier, 1])),
-            record.is_ready(grid),
-        ]
-        lesson = jnp.append(before.inputs.design.x, before.inputs.design.target(report.target))
-        signals = report.signal, signal(("reset", restart[1], 0, 0, 1))
-        parts = issued, gauges, shared.health.trouble, signals, ahead, lesson, jnp.zeros(len(BAND))
-        output = jnp.concatenate([jnp.array(part, float).ravel() for part in parts])
-        return self._shared.pack(shared), self._page.pack(own), output
-
-    def _far(self, words: Words, pages: Words, future: Future, first: Array) -> Array:
-        """The quantiles `future.lead` steps ahead, where the next step is its row `first`."""
-        shared, as_forecast = self._shared.unpack(words), jnp.zeros(COLUMNS, bool)
-
-        def at(index: Array) -> tuple[Slot, Page]:
-            slot = Slot.of(future.slots[index])
-            return slot, self._page.unpack(self._unless_stale(pages[slot.page], words))
-
-        def advance(index: Array, weather: Conditions) -> Conditions:
-            given, lead, usual = future.weather[index], index - first + 1, at(index)[1].weather
-            return shared.station.foresee(weather, given, as_forecast, usual, lead, self.model.grid)
-
-        weather = jax.lax.fori_loop(
-            first, first + future.lead, advance, Conditions.unknown(COLUMNS)
-        )
-        slot, page = at(first + future.lead - 1)
-        return self.model.outlook(shared, page, slot, future.lead, weather)
+    def _current(self, page: Words, shared: Words) -> Words:
+        """Blank if it dates from before the last restart. Both begin with the count of those."""
+        return jnp.where(page[0] == shared[0], page, self.blank[1][: len(page)])
 
     def _outlooks(
         self,
+        header: Array,
         words: Words,
         pages: Words,
-        future: Future,
-        count: Array,
         as_usual: Array,
-        before: Conditions,
-    ) -> tuple[Array, Conditions]:
-        """For `count` steps, each with its page's front: the quantiles, then the usual load.
+        before: Array,
+        *rows: Array,
+    ) -> tuple[Array, Array]:
+        """For coming steps, each with its page's front: the quantiles, then the usual load.
 
-        Also gives the weather after them, which is `before` for the steps that follow.
+        The `header` has the steps in an hour, the count of steps, and the lead of the first. Also
+        gives the weather after them, which is `before` for the steps that follow; at first, NaN.
         """
-        model, shared = self.model, self._shared.unpack(words)
+        (hour, count, first), future = header, Future(*rows)
+        model, shared = self._model(hour), self.shared.unpack(words)
 
         def advance(index: Array, carry: tuple[Array, Conditions]) -> tuple[Array, Conditions]:
-            (table, weather), page = (
-                carry,
-                self._page.unpack(self._unless_stale(pages[index], words)),
-            )
+            (table, weather), lead = carry, first + index
+            page = self.page.unpack(self._current(pages[index], words))
             slot, given = Slot.of(future.slots[index]), future.weather[index]
-            lead, usual = future.lead + index, page.weather
-            weather = shared.station.foresee(weather, given, as_usual, usual, lead, model.grid)
-            knots = model.outlook(shared, page, slot, lead, weather)
-            return _put(table, index, jnp.append(knots, model.usual(shared, page, slot))), weather
+            weather = shared.columns.foresee(
+                weather, given, as_usual, page.weather, lead, model.grid
+            )
+            knots = outlook.quantiles(model, shared, page, slot, lead, weather)
+            return _put(table, index, jnp.append(knots, outlook.usual(shared, page, slot))), weather
 
-        result: tuple[Array, Conditions] = jax.lax.fori_loop(
-            0, count, advance, (jnp.zeros((TARGETS, len(LEVELS) + 1)), before)
+        now = shared.columns.now
+        weather = choose(jnp.isnan(before[-1]), now, ravel_pytree(now)[1](before))
+        table, weather = jax.lax.fori_loop(
+            0, count, advance, (jnp.zeros((TARGETS, len(LEVELS) + 1)), weather)
         )
-        return result
+        return table, ravel_pytree(weather)[0]
+
+    def _describe(self, hour: Array, words: Words) -> tuple[Array, ...]:
+        """Each column's plausible range and its influence; and the runlengths and their weights."""
+        model, shared = self._model(hour), self.shared.unpack(words)
+        bounds = shared.columns.all.bounds(model.grid)
+        influence = model.regression.influence(shared.regression)
+        return *bounds, influence, *outlook.runlengths(model, shared)
 
 
-kernels: Callable[[Model], Kernels] = lru_cache(maxsize=64)(Kernels)
+kernels: Callable[..., Kernels] = lru_cache(maxsize=64)(Kernels)
 
 
-def words_of(blocks: list[bytes], size: int) -> NDArray[np.uint32]:
-    """Packed states as the first rows of a table of `size`. The first must be whole."""
-    width = len(blocks[0])
-    table = xla.aligned(size * width)
-    memory = table.data
-    for row, block in enumerate(blocks):
-        memory[row * width : row * width + len(block)] = block
-    return table.view("<u4").reshape(size, -1)
+def _forecasts(
+    model: Model,
+    shared: Shared,
+    page_at: Callable[[Array], Page],
+    row: dict[str, Array],
+    future: Future,
+    horizon: Array,
+) -> Array:
+    """The quantiles an hour ahead without weather; and at the horizon, if there is one."""
+    first, as_forecast, grid = row["next"].astype(int), jnp.zeros(COLUMNS, bool), model.grid
+
+    def foresee(index: Array, weather: Conditions) -> Conditions:
+        usual = page_at(Slot.of(future.slots[first + index]).page).weather
+        given = future.weather[first + index]
+        return shared.columns.foresee(weather, given, as_forecast, usual, index + 1, grid)
+
+    def forecast(far: Array, both: Array) -> Array:
+        weather = jax.lax.fori_loop(0, far * horizon, foresee, shared.columns.now)
+        slot = Slot.of(jnp.where(far, future.slots[first + horizon - 1], row["slots"][2]))
+        page = page_at(jnp.where(far, slot.page, row["pages"][2].astype(int)))
+        lead = jnp.where(far, horizon, grid.hour)
+        return _put(both, far, outlook.quantiles(model, shared, page, slot, lead, weather))
+
+    both: Array = jax.lax.fori_loop(0, 1 + (horizon > 0), forecast, jnp.zeros((2, len(LEVELS))))
+    return both
 
 
 def _put(table: Array, index: Array, row: Array) -> Array:

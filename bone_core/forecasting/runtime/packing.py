@@ -1,12 +1,11 @@
-"""A pytree of named arrays as one run of 32-bit words: the form in which state is kept.
+"""A pytree of named arrays as one run of 32-bit words: the form in which kernels keep state.
 
 Arithmetic is in double precision, and is rounded to single after every step. So a state is half
 the size, and a run gives the same numbers wherever it is saved and restored.
 """
 
-from itertools import takewhile
 from math import prod
-from typing import Any, Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,79 +13,87 @@ import numpy as np
 from jaxtyping import Array, UInt32
 from numpy.typing import NDArray
 
-T = TypeVar("T")
+from bone_core._arrays import taken, triangle
 
+T = TypeVar("T")
+Words = UInt32[Array, "*n words"]
+
+ALIGNMENT = 16  # words: XLA reads in place only what lies at a multiple of 64 bytes
 _STORED_AS = {"f": np.float32, "i": np.int32, "u": np.uint32, "b": np.uint32}
 
 
-class Layout(Generic[T]):
-    """Where each array of a pytree lies. Of a covariance, one triangle is kept.
+class _Leaf(NamedTuple):
+    """Of a user's agent's covariance, one triangle is kept. Short integers go two to a word."""
 
-    The filters' triangles come last: they are most of a page, and no forecast reads them. `front`
-    is the number of words before them.
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    @property
+    def size(self) -> int:
+        if self.name.endswith(".covariance"):
+            return prod(self.shape[:-1]) * (self.shape[-1] + 1) // 2
+        return prod(self.shape) // 2 if self.dtype == np.int16 else prod(self.shape)
+
+    def pack(self, array: Array) -> Words:
+        if self.dtype == np.int16:
+            halves = array.ravel().astype(np.uint16).astype(np.uint32)
+            return halves[::2] | halves[1::2] << 16
+        if self.name.endswith(".covariance"):
+            array = array[..., *np.tril_indices(self.shape[-1])]
+        stored = array.astype(_STORED_AS[self.dtype.kind])
+        return jax.lax.bitcast_convert_type(stored, np.uint32).ravel()
+
+    def unpack(self, words: Words) -> Array:
+        if self.dtype == np.int16:
+            halves = (words[:, None] >> np.array([0, 16], np.uint32)).astype(np.int16)
+            return halves.reshape(self.shape)
+        array = jax.lax.bitcast_convert_type(words, _STORED_AS[self.dtype.kind]).astype(self.dtype)
+        if self.name.endswith(".covariance"):
+            each = array.reshape(prod(self.shape[:-2]), -1)
+            array = jax.vmap(lambda lower: taken(lower, triangle(self.shape[-1])))(each)
+        return array.reshape(self.shape)
+
+
+class Layout(Generic[T]):
+    """Where each array of a pytree lies. Those with any of `later` in their names follow the rest.
+
+    `front` is the number of words before them, and `size` that of all.
     """
 
-    def __init__(self, example: T) -> None:
+    def __init__(self, example: T, later: tuple[str, ...] = ()) -> None:
         named, self._structure = jax.tree.flatten_with_path(example)
-        arrays = [(jax.tree_util.keystr(path), a.shape, a.dtype) for path, a in named]
-        self._order = sorted(range(len(arrays)), key=lambda n: _last(arrays[n][0]))
-        self.description = [arrays[n] for n in self._order]
-        self.front = sum(_size(name, shape) for name, shape, _ in arrays if not _last(name))
+        self.leaves = [_Leaf(jax.tree_util.keystr(path), a.shape, a.dtype) for path, a in named]
+        self.starts: dict[str, int] = {}
+        self.front = self._place([n for n in self.leaves if not any(w in n.name for w in later)], 0)
+        self.size = self._place([n for n in self.leaves if n.name not in self.starts], self.front)
 
-    def places(self, size: int) -> NDArray[np.int64]:
-        """For each word, its greatest index along the axes of this size; or −1 if it has none."""
-        runs = []
-        for name, shape, _ in self.description:
-            along = np.indices(shape)[np.equal(shape, size)].max(0, initial=-1).ravel()
-            runs.append(along[triangle(shape)[0]] if _halved(name) else along)
-        return np.concatenate(runs)
+    def pack(self, tree: T) -> Words:
+        arrays = zip(self.leaves, jax.tree.leaves(tree), strict=True)
+        packed, end = {leaf.name: leaf.pack(array) for leaf, array in arrays}, 0
+        runs: list[Words | NDArray[np.uint32]] = []
+        for name, start in self.starts.items():
+            runs += [np.zeros(start - end, np.uint32), packed[name]]
+            end = start + len(packed[name])
+        runs.append(np.zeros(self.size - end, np.uint32))
+        return jax.lax.concatenate([run for run in runs if len(run)], 0)
 
-    def start(self, name: str) -> int:
-        """The first word of an array."""
-        before = takewhile(lambda array: array[0] != name, self.description)
-        return sum(_size(other, shape) for other, shape, _ in before)
-
-    def pack(self, tree: T) -> UInt32[Array, " words"]:
-        runs, leaves = [], jax.tree.leaves(tree)
-        for n, (name, shape, dtype) in zip(self._order, self.description, strict=True):
-            stored = leaves[n].astype(_STORED_AS[dtype.kind])
-            words = jax.lax.bitcast_convert_type(stored, np.uint32).ravel()
-            runs.append(taken(words, triangle(shape)[0]) if _halved(name) else words)
-        return jnp.concatenate(runs)
-
-    def unpack(self, words: UInt32[Array, " words"]) -> T:
-        """Given only the `front`, the other arrays are NaN."""
-        leaves, start = {}, 0
-        for n, (name, shape, dtype) in zip(self._order, self.description, strict=True):
-            if start >= len(words):
-                leaves[n] = jnp.full(shape, np.nan, dtype)
-                continue
-            run, start = words[start : start + _size(name, shape)], start + _size(name, shape)
-            run = taken(run, triangle(shape)[1]) if _halved(name) else run
-            stored = jax.lax.bitcast_convert_type(run, _STORED_AS[dtype.kind])
-            leaves[n] = stored.astype(dtype).reshape(shape)
-        tree: T = jax.tree.unflatten(self._structure, [leaves[n] for n in sorted(leaves)])
+    def unpack(self, words: Words) -> T:
+        """Given only the `front`, the other arrays are zero."""
+        arrays = [
+            leaf.unpack(jax.lax.slice(words, [start], [start + leaf.size]))
+            if (start := self.starts[leaf.name]) < len(words)
+            else jnp.zeros(leaf.shape, leaf.dtype)
+            for leaf in self.leaves
+        ]
+        tree: T = jax.tree.unflatten(self._structure, arrays)
         return tree
 
+    def is_word(self, name: str) -> Array:
+        """True at the place of a scalar."""
+        return jnp.arange(self.size, dtype=np.int32) == self.starts[name]
 
-def triangle(shape: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The flat indices of the upper entries, and for every entry its place among those."""
-    index = np.arange(prod(shape)).reshape(shape)
-    return np.unique(np.minimum(index, index.swapaxes(-1, -2)).ravel(), return_inverse=True)
-
-
-def taken(values: Array, index: NDArray[Any]) -> Array:
-    whole = values.at[index.astype(np.int32)]
-    return whole.get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def _halved(name: str) -> bool:
-    return name.endswith(".covariance")
-
-
-def _last(name: str) -> bool:
-    return name.endswith(".upper")
-
-
-def _size(name: str, shape: tuple[int, ...]) -> int:
-    return len(triangle(shape)[0]) if _halved(name) else prod(shape)
+    def _place(self, leaves: list[_Leaf], start: int) -> int:
+        for leaf in leaves:
+            self.starts[leaf.name], start = start, start + leaf.size
+        return start + -start % ALIGNMENT

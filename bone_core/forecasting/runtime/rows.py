@@ -1,35 +1,33 @@
 """Between readings and the kernels: rows on the grid going in, traces coming out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.features.weather import COLUMNS
-from bone_core.forecasting.results import REASONS, Event, Result, Trace
+from bone_core.forecasting.results import REASONS, Event, Trace
 from bone_core.forecasting.timeline.calendar import Calendar, page_of
-from bone_core.forecasting.timeline.grid import Grid
+from bone_core.forecasting.timeline.grid import HOUR
 
-T = TypeVar("T")
 Times = NDArray[np.int64]
 
 
-def bridged(times: Times, last: int | None, grid: Grid) -> tuple[Times, NDArray[np.bool_]]:
+def bridged(times: Times, last: int | None, step: int) -> tuple[Times, NDArray[np.bool_]]:
     """The times with short gaps filled in, and which of them start the lags afresh."""
-    gaps = np.diff(times, prepend=times[:1] if last is None else last) // grid.step
-    fresh = (gaps == 0) | (gaps > grid.steps(tuned.LONGEST_BRIDGED_GAP_HOURS))
+    gaps = np.diff(times, prepend=times[:1] if last is None else last) // step
+    fresh = (gaps == 0) | (gaps * step > tuned.LONGEST_BRIDGED_GAP_HOURS * HOUR)
     counts = np.where(fresh, 1, gaps)
     early = np.repeat(np.cumsum(counts), counts) - 1 - np.arange(counts.sum())
-    return np.repeat(times, counts) - early * grid.step, np.repeat(fresh, counts)
+    return np.repeat(times, counts) - early * step, np.repeat(fresh, counts)
 
 
 def slots(calendar: Calendar, times: Times) -> NDArray[np.float32]:
-    """For each time, the slots of a `Row`."""
-    offsets = calendar.step * np.array(Grid(calendar.step).offsets)
+    """For each time, its slot, the next step's, and that of an hour later."""
+    offsets = np.array([0, calendar.step, HOUR])
     distinct, which = np.unique(times[:, None] + offsets, return_inverse=True)
     return calendar.slots(distinct)[which]
 
@@ -65,18 +63,6 @@ def looked_up(table: NDArray[Any], times: Times, wanted: Times) -> NDArray[Any]:
     return rows
 
 
-def window(tree: T, start: int, size: int) -> T:
-    """`size` rows of every leaf, padded with zeros, so that a kernel sees one shape."""
-
-    def of_leaf(leaf: NDArray[Any]) -> NDArray[Any]:
-        rows = np.zeros((size, *leaf.shape[1:]), leaf.dtype)
-        rows[: len(leaf) - start] = leaf[start : start + size]
-        return rows
-
-    result: T = jax.tree.map(of_leaf, tree)
-    return result
-
-
 def trace(times: Times, outputs: NDArray[np.void], events: list[Event]) -> Trace:
     low, median, high = outputs["issued"].T
     probability, runlength, error, naive, coverage, ready = outputs["gauges"].T
@@ -98,24 +84,13 @@ def trace(times: Times, outputs: NDArray[np.void], events: list[Event]) -> Trace
     )
 
 
-def results(times: Sequence[int], outputs: NDArray[np.void], step: int) -> list[Result]:
-    """For rows that belong to different series."""
-    found = {
-        row: events(np.array([times[row]]), outputs[row : row + 1], step)
-        for row in outputs["signals"][:, :, 0].nonzero()[0].tolist()
-    }
-    columns = (outputs[name].tolist() for name in ("issued", "ahead", "gauges"))
-    return [
-        Result._make((*issued, ahead, *gauges, ready > 0, found.get(row, ())))
-        for row, (issued, ahead, (*gauges, ready)) in enumerate(zip(*columns, strict=True))
-    ]
-
-
-def events(times: Times, outputs: NDArray[np.void], step: int) -> list[Event]:
-    signals, found = outputs["signals"], []
-    for row, monitor in np.argwhere(signals[:, :, 0]):
-        code, age, size, probability = np.nan_to_num(signals[row, monitor]).tolist()
+def events(times: Times, outputs: NDArray[np.void], step: int) -> dict[int, list[Event]]:
+    """By their rows."""
+    signals, found = outputs["signals"], dict[int, list[Event]]()
+    for row, which in np.argwhere(signals[:, :, 0]).tolist():
+        code, age, size, probability = np.nan_to_num(signals[row, which]).tolist()
         reason, time = REASONS[int(code) - 1], int(times[row])
         kind: Any = "regime_change" if reason in ("level", "pattern") else "data_fault"
-        found.append(Event(kind, reason, time - int(age) * step, time, size, min(probability, 1)))
+        event = Event(kind, reason, time - int(age) * step, time, size, min(probability, 1))
+        found.setdefault(row, []).append(event)
     return found

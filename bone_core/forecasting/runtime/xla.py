@@ -12,7 +12,9 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from bone_core.forecasting.runtime import traces
 
 # The numbers of series in one call on an accelerator; others are padded up to these.
 WIDTHS = (16, 1024)
@@ -23,7 +25,6 @@ _FOR_TINY_ARRAYS = {
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
     "xla_backend_optimization_level": 2,
-    "xla_cpu_parallel_codegen_split_count": 1,
     "xla_llvm_disable_expensive_passes": True,
 }
 _ALIGNMENT = 64
@@ -35,23 +36,29 @@ def on_cpu() -> bool:
     return all(device.platform == "cpu" for device in jax.device_put(0).devices())
 
 
-def aligned(size: int) -> NDArray[np.uint8]:
-    """Blank bytes that XLA reads in place. Others it would first copy, on another thread."""
+def empty(rows: int, width: int, dtype: DTypeLike = np.uint32) -> NDArray[Any]:
+    """A table that XLA reads in place. Any other it would first copy, on another thread."""
+    size = rows * width * np.dtype(dtype).itemsize
     spare = np.empty(size + _ALIGNMENT, np.uint8)
-    return spare[-spare.ctypes.data % _ALIGNMENT :][:size]
+    return spare[-spare.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(rows, width)
 
 
-def compiled(function: Callable[..., Any], as_one_kernel: bool = False) -> Callable[..., Any]:
-    """`jit` in double precision, whatever the caller's setting. See `fetched` for its results."""
+def compiled(
+    function: Callable[..., Any], as_one_kernel: bool = False, name: str | None = None
+) -> Callable[..., Any]:
+    """`jit` in double precision, whatever the caller's setting. See `fetched` for its results.
 
-    def marked(*arguments: Any) -> Any:
-        first, *rest = jax.jit(function)(*arguments)
+    A function with a `name` takes arrays of one shape, and its trace is kept for later runs.
+    """
+
+    def tuned(*arguments: Any) -> Any:
+        own = traces.traced(name, function, arguments) if name else function
+        if not as_one_kernel:
+            return own(*arguments)
+        first, *rest = jax.jit(own)(*arguments)
         return _mark(first, xla_cpu_small_call="true", inlineable="false"), *rest
 
-    if on_cpu():
-        jitted = jax.jit(marked if as_one_kernel else function, compiler_options=_FOR_TINY_ARRAYS)
-    else:
-        jitted = jax.jit(function)
+    jitted = jax.jit(tuned, compiler_options=_FOR_TINY_ARRAYS) if on_cpu() else jax.jit(function)
 
     def call(*arguments: Any) -> Any:
         with jax.enable_x64(True):

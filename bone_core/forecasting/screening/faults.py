@@ -14,8 +14,8 @@ from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import filled, only_if
 from bone_core.forecasting.features.similar_days import Views, mean
-from bone_core.forecasting.screening.agent import IMPOSSIBLE, Run, Score
 from bone_core.forecasting.screening.reading import Reading, heavy_tailed, normal
+from bone_core.runs import IMPOSSIBLE, Run, Score
 
 DECADE = np.log(10)
 

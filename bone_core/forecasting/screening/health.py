@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import TINY, Average, filled, only_if
-from bone_core.forecasting.screening.envelope import Envelope
+from bone_core.forecasting.envelope import Envelope
 from bone_core.forecasting.timeline.grid import Grid
 
 Trouble = Literal["stuck", "implausible", "inaccurate"]
@@ -32,9 +32,9 @@ class Health(NamedTuple):
     lost: Int[Array, ""]  # steps for which it has been much worse than those
 
     @staticmethod
-    def sound(grid: Grid) -> "Health":
+    def sound() -> "Health":
         none, zero = jnp.int32(0), jnp.zeros(())
-        errors = Average.of(jnp.zeros((2, 3)), seen=grid.day)
+        errors = Average.of(jnp.zeros((2, 3)), seen=jnp.inf)
         return Health(none, none, none, Envelope.empty(), zero, zero, errors, none)
 
     def is_implausible(self, load: Scalar, grid: Grid) -> Bool[Array, ""]:
@@ -57,14 +57,15 @@ class Health(NamedTuple):
         lost = self.lost >= tuned.LOST_DAYS * grid.day
         return jnp.isfinite(load) & ((false_start & outlasted) | undone | lost)
 
-    def restarted(self, grid: Grid) -> "Health":
+    def counts_after_restart(self, grid: Grid) -> dict[str, Array]:
+        """The only fields of all the state that outlast one."""
         false_starts = jnp.where(self._is_young(grid), self.false_starts + 1, 0)
-        return Health.sound(grid)._replace(restarts=self.restarts + 1, false_starts=false_starts)
+        return {"restarts": self.restarts + 1, "false_starts": false_starts}
 
     def observe(self, load: Scalar, believed: Bool[Array, ""], grid: Grid) -> "Health":
         outside = self.is_implausible(load, grid)
         begins = outside & ~self._excludes(self.envelope.previous)
-        fading = 1 - 1 / (tuned.RECURRENCE_DAYS * grid.day)
+        fading = 1 - 1 / (tuned.RECENT_CHANGE_DAYS * grid.day)
         return self._replace(
             envelope=self.envelope.add(load, outside, believed),
             excursion=jnp.where(begins, load, self.excursion),

@@ -13,8 +13,8 @@ from bone_core import State
 from bone_core._types import Number
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.screening import faults, regimes
-from bone_core.forecasting.screening.agent import Kind, Run, Runs, Score
 from bone_core.forecasting.timeline.grid import Grid
+from bone_core.runs import Kind, Run, Runs, Score
 
 Kinds = NDArray[np.bool_]  # a choice among NAMES
 

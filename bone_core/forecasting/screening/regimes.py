@@ -13,10 +13,10 @@ from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import TINY, Average, clipped, filled, only_if
 from bone_core.forecasting.features.similar_days import PerDay, Views, mean
-from bone_core.forecasting.screening.agent import IMPOSSIBLE, Run, Score
 from bone_core.forecasting.screening.reading import Reading, heavy_tailed, normal
 from bone_core.forecasting.timeline.calendar import AGES, Slot
 from bone_core.forecasting.timeline.grid import Grid
+from bone_core.runs import IMPOSSIBLE, Run, Score
 
 
 class Residuals(NamedTuple):
@@ -43,7 +43,7 @@ class Residuals(NamedTuple):
         grid, hour = reading.grid, only_if(jnp.isfinite(reading.load), self.hour.value)
         residual = reading.relative(reading.load, reading.day_ahead)
         noise = jnp.minimum(abs(self.innovation(reading)) / _error(reading), tuned.ERROR_LIMIT)
-        memory = grid.steps(tuned.DEVIATION_MEMORY_HOURS)
+        memory = tuned.MEMORY_DAYS * grid.day
         return Residuals(
             self.hour.add(residual, grid.hour),
             self.moments.add(hour * jnp.stack([residual, hour]), memory),

@@ -34,7 +34,7 @@ from bone_core.forecasting.screening.reading import Reading
 from bone_core.forecasting.screening.regimes import Load, Residuals, before_onset, since_onset
 from bone_core.forecasting.screening.shape import Shape
 from bone_core.forecasting.timeline.calendar import Slot
-from bone_core.forecasting.timeline.grid import Grid
+from bone_core.forecasting.timeline.grid import FINEST, Grid
 
 _HABIT, _RECALLED, _STUCK = map(NAMES.index, ("habit", "recalled", "stuck"))
 _MOST_LOG_MULTIPLIER = 30  # so that a load over it stays within single precision
@@ -42,6 +42,7 @@ _MOST_LOG_MULTIPLIER = 30  # so that a load over it stays within single precisio
 
 class Verdict(NamedTuple):
     load: Scalar  # over the multiplier; NaN if missing or held out
+    expected: Scalar  # the forecast, to stand in for it
     rescaled: Bool[Array, ""]  # the multiplier has just changed
     signal: Signal
 
@@ -59,10 +60,10 @@ class Screen(NamedTuple):
     change: Change
 
     @staticmethod
-    def empty(grid: Grid) -> "Screen":
+    def empty() -> "Screen":
         one = jnp.ones(())
         records = Tails(one), Residuals.none(), Shape.none(), Excursion.none(), Change.none()
-        return Screen(agent(grid).init(), one, one, one, 0 * one, *records)
+        return Screen(agent(FINEST).init(), one, one, one, 0 * one, *records)
 
     def step(self, reading: Reading, misses: Misses) -> tuple["Screen", Misses, Verdict]:
         """Weigh the hypotheses, take the heaviest one's word for the reading, and report.
@@ -83,7 +84,7 @@ class Screen(NamedTuple):
         event = signal(*self.change.events(new, reading, probability, self.shape.deviation), *fault)
         rescaled = jnp.isfinite(believed.load) & _differ(factor, self.factor)
         misses = misses.add(reading, odd | (abs(reading.miss) > tuned.WILD_MISS * noise))
-        return after, misses, Verdict(believed.load, rescaled, event)
+        return after, misses, Verdict(believed.load, reading.forecast, rescaled, event)
 
     @property
     def multiplier(self) -> Scalar:

@@ -39,8 +39,8 @@ class Shape(NamedTuple):
         slot, history, last = reading.slot, reading.history, reading.history.newest
         change = only_if(last.measured > 0, reading.load - last.load) / history.step_unit
         past_changes = (reading.past_loads - history.past_loads) / history.step_unit
-        weights = jnp.stack([*baseline(slot), Views.of(slot).year])
-        usual, sunday, workday, last_year = mean(weights, past_changes)
+        weights = *baseline(slot), Views.of(slot).year
+        usual, sunday, workday, last_year = (mean(own, past_changes) for own in weights)
         direction = sunday - workday - tuned.SHAPE_FLATTENING * usual
         terms = jnp.append(jnp.stack([change - usual, last_year - usual, direction]) * direction, 1)
         counts = ~slot.day_off & jnp.isfinite(terms).all()

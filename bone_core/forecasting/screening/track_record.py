@@ -6,12 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from bone_core._arrays import push
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.averages import Average, only_if
+from bone_core.forecasting.averages import Average, only_if, pushed
 from bone_core.forecasting.results import BAND
-from bone_core.forecasting.timeline.grid import Grid
+from bone_core.forecasting.timeline.grid import FINEST, Grid
 
 
 class TrackRecord(NamedTuple):
@@ -21,14 +20,13 @@ class TrackRecord(NamedTuple):
     readings: Int[Array, ""]
 
     @staticmethod
-    def empty(grid: Grid) -> "TrackRecord":
-        pending = jnp.full((grid.hour, 4), jnp.nan)
+    def empty() -> "TrackRecord":
+        pending = jnp.full((FINEST.hour, 4), jnp.nan)
         return TrackRecord(pending, Average.of(jnp.zeros(3)), jnp.int32(0), jnp.int32(0))
 
-    @property
-    def hour_ago(self) -> Float[Array, " 2"]:
+    def hour_ago(self, grid: Grid) -> Float[Array, " 2"]:
         """The median forecast for the coming reading, and the reading an hour before it."""
-        return self.pending[-1, np.array([2, 0])]
+        return self.pending[grid.hour - 1][np.array([2, 0])]
 
     def is_ready(self, grid: Grid) -> Bool[Array, ""]:
         return self.readings >= grid.steps(tuned.WARM_UP_HOURS)
@@ -47,14 +45,14 @@ class TrackRecord(NamedTuple):
         `believed` is NaN for a reading that was held out, which is not scored.
         """
         pending = only_if(~fresh, self.pending)
-        naive, low, median, high = pending[-1]
+        naive, low, median, high = due = pending[grid.hour - 1]
         errors = abs(load - jnp.stack([median, naive])) / abs(multiplier)
         scores = jnp.append(errors, (low <= load) & (load <= high))
         scores = only_if(jnp.isfinite(errors + believed).all(), scores)
         record = TrackRecord(
-            push(pending, jnp.append(load, ahead[BAND])),
-            self.scores.add(scores, grid.steps(tuned.SCORE_MEMORY_HOURS)),
+            pushed(pending, jnp.append(load, ahead[BAND]), grid.hour, jnp.nan),
+            self.scores.add(scores, grid.steps(tuned.WARM_UP_HOURS)),
             self.steps + 1,
             self.readings + jnp.isfinite(load),
         )
-        return record, pending[-1, 1:]
+        return record, due[1:]

@@ -62,12 +62,16 @@ class Slot(NamedTuple):
     @property
     def past_year_end(self) -> Array:
         """Which days of AGES lay around the year's end, to within a day."""
-        return jnp.less((self.day - AGES + _YEAR_END[0]) % _DAYS_A_YEAR, sum(_YEAR_END))
+        years = (self.day - AGES + _YEAR_END[0]) / _DAYS_A_YEAR
+        return jnp.less(years - jnp.floor(years), sum(_YEAR_END) / _DAYS_A_YEAR)
 
     @property
     def season(self) -> Scalar:
         """The angle within the year."""
         return 2 * jnp.pi * self.day.astype(float) / _DAYS_A_YEAR
+
+
+SLOT_SIZE = len(Slot._fields) - 2 + len(AGES) + MAX_EVENT_NAMES
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,7 @@ class Calendar:
         return np.column_stack(columns).astype(np.float32)
 
 
-def page_of(slots: NDArray[np.float32]) -> NDArray[np.int32]:
+def page_of(slots: NDArray[np.floating]) -> NDArray[np.int32]:
     return slots[..., 0].astype(np.int32)
 
 

@@ -10,27 +10,32 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, Int
 
-from bone_core._arrays import choose, repeat, take
+from bone_core._arrays import repeat, take
 from bone_core._types import Scalar
+from bone_core.forecasting.features.column import Column
+from bone_core.forecasting.features.correction import Forecasts, UsualWeather
 from bone_core.forecasting.features.weather import COLUMNS, Conditions, Described, Weather
-from bone_core.forecasting.predictors.column import Column
-from bone_core.forecasting.predictors.correction import Forecasts, UsualWeather
 from bone_core.forecasting.timeline.grid import Grid
 
 T = TypeVar("T")
 
 
-class Station(NamedTuple):
+class Columns(NamedTuple):
     width: Int[Array, ""]  # the columns from here on have had no value
     table: Float[Array, "columns fields"]  # each `Column` as one row, which is quick to fetch
 
     @staticmethod
-    def empty(grid: Grid) -> "Station":
-        return Station(jnp.int32(0), repeat(ravel_pytree(Column.empty(grid))[0], COLUMNS))
+    def empty() -> "Columns":
+        return Columns(jnp.int32(0), repeat(ravel_pytree(Column.empty())[0], COLUMNS))
 
-    def columns(self, grid: Grid) -> Column:
+    @property
+    def all(self) -> Column:
         """With a leading axis."""
-        return jax.vmap(_reader(grid))(self.table)
+        return jax.vmap(_reader())(self.table)
+
+    @property
+    def now(self) -> Conditions:
+        return jax.vmap(Column.now)(self.all)
 
     def observe(
         self,
@@ -39,13 +44,13 @@ class Station(NamedTuple):
         usual: UsualWeather,
         loads: tuple[Scalar, Scalar],
         grid: Grid,
-    ) -> tuple["Station", UsualWeather, Described]:
+    ) -> tuple["Columns", UsualWeather, Described]:
         """Take in a step's weather, and describe each track of it. Any value may be NaN.
 
         The `loads` are the one that was sent, and the nearest to it that is plausible.
         """
         width = jnp.max(jnp.isfinite(values) * np.arange(1, COLUMNS + 1, dtype=np.int32))
-        self, read = self._replace(width=jnp.maximum(self.width, width)), _reader(grid)
+        self, read = self._replace(width=jnp.maximum(self.width, width)), _reader()
 
         def observed(index: Array, own: tuple[Array, UsualWeather, Described]) -> tuple[Any, ...]:
             column = read(own[0]).screen(values[index], loads[0], grid)
@@ -66,18 +71,17 @@ class Station(NamedTuple):
         lead: Array,
         grid: Grid,
     ) -> Conditions:
-        """`Column.foresee` for each. Unknown conditions stand for those now."""
-        read = _reader(grid)
+        """`Column.foresee` for each."""
+        read = _reader()
 
         def foreseen(index: Array, before: Conditions) -> Conditions:
             column, given = read(self.table[index]), take((forecast, as_usual, usual), index)
-            before = choose(jnp.isnan(before.value), column.now(), before)
             return column.foresee(before, *given, lead, grid)
 
         return self._each(foreseen, before)
 
-    def described(self, conditions: Conditions, grid: Grid) -> Described:
-        read = _reader(grid)
+    def described(self, conditions: Conditions) -> Described:
+        read = _reader()
 
         def described(index: Array, _: Described) -> Described:
             return read(self.table[index]).climate.described(take(conditions, index))
@@ -98,5 +102,5 @@ class Station(NamedTuple):
 
 
 @cache
-def _reader(grid: Grid) -> Callable[[Array], Column]:
-    return ravel_pytree(Column.empty(grid))[1]
+def _reader() -> Callable[[Array], Column]:
+    return ravel_pytree(Column.empty())[1]

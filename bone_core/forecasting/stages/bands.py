@@ -8,6 +8,7 @@ profile over the times of day.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -18,8 +19,6 @@ from bone_core.forecasting.averages import DEVIATION, Average, filled, smoothed
 from bone_core.forecasting.results import LEVELS
 from bone_core.forecasting.timeline.grid import Grid
 
-PerLead = Float[Array, " leads"]
-
 _LEVELS = np.array(LEVELS)
 _LOGISTIC = np.log(_LEVELS / (1 - _LEVELS)) / np.log(4)  # the quantiles, for a mean size of 1
 
@@ -28,43 +27,38 @@ def flat_profile() -> Average:
     return Average.of(1, tuned.FIRST_PROFILE_WEIGHT)
 
 
-class Bands(NamedTuple):
+class Band(NamedTuple):
+    """Of one lead; or with a leading axis, of all."""
+
     size: Average
-    knots: Float[Array, "leads levels"]
+    knots: Float[Array, "*leads levels"]
 
     @staticmethod
-    def wide(grid: Grid) -> "Bands":
-        first, later = tuned.FIRST_SIZE_WEIGHTS
-        seen = np.where(np.equal(grid.leads, 1), first, later * grid.hour / grid.periods)
-        size = Average(jnp.full(len(seen), tuned.FIRST_SIZE), jnp.asarray(seen))
-        return Bands(size, jnp.tile(_LOGISTIC, (len(seen), 1)))
+    def wide(next_step: bool) -> "Band":
+        seen = tuned.FIRST_SIZE_HOURS[not next_step]
+        return Band(Average.of(tuned.FIRST_SIZE, seen), jnp.asarray(_LOGISTIC))
 
-    def scales(self, volatility: Array, grid: Grid) -> PerLead:
-        """The mean absolute error to expect, in units, given the volatility at the origin."""
-        power = np.minimum(1, (np.array(grid.leads) / grid.hour) ** -0.5)
-        factor: PerLead = _factor(filled(volatility, 1)) ** power
-        return (self.size.value + tuned.LEAST_SIZE) * factor
+    def scale(self, volatility: Array, hours: Array) -> Array:
+        """The mean absolute error to expect so far ahead, in units, at the origin's volatility."""
+        power = jnp.minimum(1, jax.lax.rsqrt(hours))
+        return (self.size.value + tuned.LEAST_SIZE) * _factor(filled(volatility, 1)) ** power
 
-    def learn(
-        self, profile: Average, due: Array, misses: Array, grid: Grid
-    ) -> tuple["Bands", Average]:
-        """From the error over its scale, at the leads that are `due`.
+    def learn(self, miss: Scalar, hours: Scalar, elapsed: Scalar) -> "Band":
+        """From an error over its scale, `elapsed` hours after the last.
 
         A knot climbs by its level when the error lies above it, and else sinks by the rest.
         """
-        misses = grid.placed(misses, due, jnp.full(len(grid.leads), jnp.nan))
-        ratios = jnp.minimum(abs(misses), tuned.ERROR_LIMIT)
-        hours, per_hour = np.array(grid.leads) / grid.hour, grid.hour / grid.periods
-        pace = tuned.KNOT_PACE / np.maximum(hours, 1) ** tuned.KNOT_SLOWING / per_hour
-        memory = (tuned.SIZE_MEMORY_HOURS + tuned.MEMORY_PER_LEAD * hours) * per_hour
-        steps = (_LEVELS - (misses[:, None] < self.knots)) * (tuned.MEDIAN_PACE + abs(_LOGISTIC))
-        knots = self.knots + (jnp.isfinite(misses) * pace)[:, None] * steps
-        size = (self.size.value + tuned.LEAST_SIZE) * ratios
-        share = jnp.maximum(profile.value * ratios[0], tuned.LEAST_PROFILE)
-        return (
-            Bands(self.size.add(size, memory), knots),
-            profile.add(share, tuned.PROFILE_MEMORY_DAYS),
-        )
+        pace = tuned.KNOT_PACE * elapsed / jnp.maximum(hours, 1) ** tuned.KNOT_SLOWING
+        steps = (_LEVELS - (miss < self.knots)) * (tuned.MEDIAN_PACE + abs(_LOGISTIC))
+        size = (self.size.value + tuned.LEAST_SIZE) * jnp.minimum(abs(miss), tuned.ERROR_LIMIT)
+        memory = 24 * tuned.ERROR_MEMORY_DAYS + tuned.MEMORY_PER_LEAD * hours
+        knots = self.knots + jnp.isfinite(miss) * pace * steps
+        return Band(self.size.add(size, memory, elapsed), knots)
+
+
+def profile_after(profile: Average, miss: Array) -> Average:
+    share = profile.value * jnp.minimum(abs(miss), tuned.ERROR_LIMIT)
+    return profile.add(jnp.maximum(share, tuned.LEAST_PROFILE), tuned.ERROR_MEMORY_DAYS)
 
 
 class Turbulence(NamedTuple):

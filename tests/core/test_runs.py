@@ -1,4 +1,4 @@
-"""The screening's agent, against sums over every history that it could have had."""
+"""The agent over kinds of runs, against sums over every history that it could have had."""
 
 from itertools import product
 
@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bone_core.forecasting.screening.agent import Kind, Runs, Score
-from bone_core.forecasting.screening.reading import normal
+from bone_core.runs import Kind, Runs, Score
 
 HAZARDS, LENGTHS, SPREAD, WILD = (0.02, 0.1), (20, 3), 2.0, 0.03
+
+
+def normal(error, deviation):
+    return jax.scipy.stats.norm.logpdf(error, scale=deviation)
 
 
 def shifted(run, x):

@@ -1,28 +1,22 @@
 """The stackers: for a few leads, an agent that learns what the prior misses in this series."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array
 
-from bone_core import Agent, State
-from bone_core._arrays import take
-from bone_core._types import Number, Scalar
+from bone_core import Agent
+from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import TINY, bounded, clipped, filled
+from bone_core.forecasting.bank import STACKER
 from bone_core.forecasting.features.history import Moment
 from bone_core.forecasting.features.lags import Design
 from bone_core.forecasting.features.similar_days import Views
-from bone_core.forecasting.predictors.filters import drifting
-from bone_core.forecasting.predictors.next_step import Recipe
+from bone_core.forecasting.stages.next_step import Recipe
 from bone_core.forecasting.timeline.calendar import Slot
-from bone_core.forecasting.timeline.grid import Grid
-
-_FILTERS = tuned.STACKED_REGRESSION, *[tuned.STACKED_RARELY] * 2, *[tuned.STACKER] * 9  # by input
-_INPUTS = len(_FILTERS)
 
 
 class Evidence(NamedTuple):
@@ -33,7 +27,7 @@ class Evidence(NamedTuple):
     levels: Views
     regression: Scalar
     residual: Scalar  # of the regression, on the last few days of this type
-    rival: Scalar
+    external: Scalar
 
 
 @dataclass(frozen=True)
@@ -44,18 +38,18 @@ class Stackers:
     one more input. As a mere correction, it would hardly move a forecast for next week.
     """
 
-    grid: Grid
     recipe: Recipe | None
 
-    def init(self) -> State:
-        return jax.vmap(lambda overlap: self._agent(overlap=overlap).init())(self._overlaps)
+    def init(self) -> Any:
+        """For one lead."""
+        return (self._agent or STACKER).init()
 
     def design(self, evidence: Evidence, slot: Slot, lead: Array | int) -> Design:
         special = slot.holiday | slot.bridge
         prior, origin, levels = evidence.prior, evidence.origin, evidence.levels
         differences = {
             "regression": evidence.regression - prior,
-            "rival": evidence.rival - prior,
+            "external": evidence.external - prior,
             "regression, on a special day": special * (evidence.regression - prior),
             "the next step's deviation, kept": levels.usual + origin.next_deviation - prior,
             "deviation": origin.deviation,
@@ -64,7 +58,7 @@ class Stackers:
             "residual over the day": origin.day_residual,
             "residual over the week": origin.week_residual,
             "residual on days of this type": evidence.residual,
-            "rival's error": origin.rival_error * jnp.isfinite(evidence.rival),
+            "external error": origin.external_error * jnp.isfinite(evidence.external),
             "constant": origin.unit,
         }
         base, unit = prior, origin.unit + TINY
@@ -73,33 +67,23 @@ class Stackers:
             differences["prior"] = prior - base
         return Design.of({name: value / unit for name, value in differences.items()}, base, unit)
 
-    def predict(self, bank: State, design: Design, shares: Array) -> Scalar:
-        outputs = jax.vmap(lambda state: self._agent().predict(state, design.x).mean)(bank)
+    def predict(self, each_lead: Any, design: Design, shares: Array) -> Scalar:
+        if agent := self._agent:
+            outputs = jax.vmap(lambda state: agent.predict(state, design.x).mean)(each_lead)
+        else:
+            outputs = each_lead.mean @ design.x
         return design.load(bounded(jnp.sum(shares * outputs)))
 
     def learn(
-        self, bank: State, due: Int[Array, " due"], designs: Design, loads: Array, scales: Array
-    ) -> State:
-        """Step the agents of the leads that are `due`, whose expected errors are `scales`."""
-
-        def step(which: Array, design: Design, load: Scalar, scale: Scalar) -> State:
-            noise = jnp.hypot(
-                scale / design.unit, tuned.STACKER_MISFIT * jnp.mean(design.x**2) ** 0.5
-            )
-            agent = self._agent(noise, self._overlaps[which])
-            return agent.step(take(bank, which), design.x, clipped(design.target(load)))[0]
-
-        learnt = jax.vmap(step)(due, designs, loads, scales)
-        return self.grid.placed(learnt, due, bank)
+        self, own: Any, design: Design, load: Scalar, scale: Scalar, overlap: Scalar, hour: int
+    ) -> Any:
+        """At one lead, whose expected error is `scale`. `overlap` of its turns count as one."""
+        y = clipped(design.target(load))
+        if agent := self._agent:
+            return agent.step(own, design.x, y)[0]
+        noise = jnp.hypot(scale / design.unit, tuned.STACKER_MISFIT * jnp.mean(design.x**2) ** 0.5)
+        return STACKER.step(own, design.x, y, noise, 1 / hour, overlap)[0]
 
     @property
-    def _overlaps(self) -> Array:
-        """For each lead, how many of its turns in a row say much the same, and so count as one."""
-        grid = self.grid
-        return jnp.asarray(np.maximum(np.minimum(grid.leads, grid.day) / grid.periods, 1))
-
-    def _agent(self, noise: Number = 1.0, overlap: Number = 1.0) -> Agent:
-        if self.recipe is not None:
-            return self.recipe(_INPUTS + 1)
-        prior, drift = np.transpose(_FILTERS)
-        return drifting(_INPUTS, prior / overlap, drift / self.grid.hour / overlap, noise)
+    def _agent(self) -> Agent | None:
+        return self.recipe(len(STACKER.prior) + 1) if self.recipe else None

@@ -11,13 +11,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from bone_core import Agent, State
 from bone_core._arrays import choose, repeat
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import Average, bounded, clipped, filled, only_if
+from bone_core.forecasting.bank import CORRECTION, Filter
 from bone_core.forecasting.features.weather import Climate
-from bone_core.forecasting.predictors.filters import drifting
 from bone_core.forecasting.timeline.grid import Grid
 
 Forecasts = Float[Array, "*columns 2"]  # the last, and an early one
@@ -30,36 +29,37 @@ class UsualWeather(NamedTuple):
     bias: Average  # of the user's forecasts
 
 
-def init(grid: Grid) -> State:
-    return repeat(_agent(grid).init(), 2)
+def init() -> Filter:
+    return repeat(CORRECTION.init(), 2)
 
 
 def corrected(
-    filters: State, forecast: Array, earliness: ArrayLike, usual: UsualWeather, climate: Climate
+    filters: Filter, forecast: Array, earliness: ArrayLike, usual: UsualWeather, climate: Climate
 ) -> Array:
     """The weather to expect. `earliness` is 0 for a last forecast, and 1 for an early one."""
     unit, x = _design(forecast, usual, climate)
-    last, early = filters.beliefs.mean[:, 0]
+    last, early = filters.mean
     return forecast + filled(unit * (jnp.sum(last * x, -1) + earliness * jnp.sum(early * x, -1)))
 
 
 def learn(
-    filters: State,
+    filters: Filter,
     forecasts: Forecasts,
     observed: Scalar,
     usual: UsualWeather,
     climate: Climate,
     grid: Grid,
-) -> tuple[State, Average]:
+) -> tuple[Filter, Average]:
     """The next filters and bias."""
     unit, xs = _design(forecasts, usual, climate)
     told = forecasts.at[1].set(corrected(filters, forecasts, 0, usual, climate)[1])
     errors = clipped((observed - told) / unit)
 
-    def step(state: State, x: Array, error: Scalar) -> State:
-        return choose(jnp.isfinite(error), _agent(grid).step(state, x, error)[0], state)
+    def step(own: Filter, x: Array, error: Scalar) -> Filter:
+        learnt, _ = CORRECTION.step(own, x, error, elapsed=1 / grid.hour, overlap=grid.hour)
+        return choose(jnp.isfinite(error), learnt, own)
 
-    bias = usual.bias.add(errors[0] * unit, tuned.CORRECTION_BIAS_DAYS)
+    bias = usual.bias.add(errors[0] * unit, tuned.MEMORY_DAYS)
     return jax.vmap(step)(filters, xs, errors), bias
 
 
@@ -67,8 +67,3 @@ def _design(forecast: Array, usual: UsualWeather, climate: Climate) -> tuple[Sca
     unit = only_if(~climate.binary & (climate.spread.value > 0), climate.spread.value)
     x = jnp.broadcast_arrays(unit, forecast - usual.value.known, usual.bias.value)
     return unit, bounded(jnp.stack(x, -1) / unit)
-
-
-def _agent(grid: Grid) -> Agent:
-    prior, drift = tuned.CORRECTION
-    return drifting(3, prior / grid.hour, drift / grid.hour**2)

@@ -9,11 +9,17 @@ from jaxtyping import Array, Float, Int
 
 from bone_core import Agent, State, methods, models
 from bone_core._arrays import push
-from bone_core._types import Number, Scalar
+from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import TINY, Average, bounded, clipped, filled, smoothed
-from bone_core.forecasting.features.lags import NEXT_STEP_INPUTS, Design, Temperature
-from bone_core.forecasting.predictors.filters import drifting
+from bone_core.forecasting.bank import (
+    NEXT_LOCAL,
+    NEXT_POOLED,
+    NEXT_STACKER,
+    NEXT_STEP_INPUTS,
+    Filter,
+)
+from bone_core.forecasting.features.lags import Design, Temperature
 
 Recipe = Callable[[int], Agent]  # from the number of inputs
 COLUMNS = tuned.SELECTED_COLUMNS
@@ -48,13 +54,13 @@ class Predictor(Protocol):
 
 
 class _Shared(NamedTuple):
-    pooled: State
-    stacker: State
+    pooled: Filter
+    stacker: Filter
     errors: Float[Array, " 2"]
 
 
 class _Paged(NamedTuple):
-    local: State
+    local: Filter
     error: Scalar
     bias: Scalar
 
@@ -69,47 +75,38 @@ class Ensemble:
     recipe: None = None
 
     def init(self) -> tuple[_Shared, _Paged]:
-        pooled, local, stacker = (agent.init() for agent in self._agents())
+        pooled, local, stacker = NEXT_POOLED.init(), NEXT_LOCAL.init(), NEXT_STACKER.init()
         return _Shared(pooled, stacker, jnp.zeros(2)), _Paged(local, jnp.zeros(()), jnp.zeros(()))
 
     def predict(self, shared: _Shared, paged: _Paged, inputs: Inputs) -> Scalar:
         blend, evidence = self._blend(shared, paged, inputs)
-        return inputs.design.load(blend + self._agents()[2].predict(shared.stacker, evidence).mean)
+        return inputs.design.load(blend + shared.stacker.mean @ evidence)
 
     def learn(
         self, shared: _Shared, paged: _Paged, inputs: Inputs, load: Scalar, noise: Scalar
     ) -> tuple[_Shared, _Paged]:
         x, y = inputs.design.x, inputs.design.target(load)
-        pooled, local, stacker = self._agents(noise / inputs.design.unit)
+        noise = noise / inputs.design.unit
         blend, evidence = self._blend(shared, paged, inputs)
         error = bounded(y - blend)
         bias = smoothed(paged.bias, error, 1 / tuned.NEXT_BIAS_RATE)
         return (
             _Shared(
-                pooled.step(shared.pooled, x, y)[0],
-                stacker.step(shared.stacker, evidence, y - blend)[0],
+                NEXT_POOLED.step(shared.pooled, x, y, noise)[0],
+                NEXT_STACKER.step(shared.stacker, evidence, y - blend, noise)[0],
                 push(shared.errors, error),
             ),
-            _Paged(local.step(paged.local, x, y)[0], error, bias),
+            _Paged(NEXT_LOCAL.step(paged.local, x, y, noise)[0], error, bias),
         )
 
     def runlengths(self, shared: _Shared) -> None:
         return None
 
     def _blend(self, shared: _Shared, paged: _Paged, inputs: Inputs) -> tuple[Scalar, Array]:
-        agent, x = self._agents()[0], inputs.design.x
-        pooled, local = agent.predict(shared.pooled, x).mean, agent.predict(paged.local, x).mean
+        pooled, local = shared.pooled.mean @ inputs.design.x, paged.local.mean @ inputs.design.x
         own = jnp.stack([pooled - local, paged.error, paged.bias])
         evidence = jnp.concatenate([own, shared.errors, inputs.anomalies])
         return local + tuned.NEXT_POOLED_SHARE * (pooled - local), evidence
-
-    @staticmethod
-    def _agents(noise: Number = 1.0) -> tuple[Agent, Agent, Agent]:
-        return (
-            drifting(NEXT_STEP_INPUTS, *tuned.NEXT_POOLED, noise),
-            drifting(NEXT_STEP_INPUTS, *tuned.NEXT_LOCAL, noise),
-            drifting(5 + COLUMNS, *tuned.NEXT_STACKER, noise),
-        )
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
-from bone_core import State
 from bone_core._arrays import choose, repeat, take
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import filled, only_if
+from bone_core.forecasting.bank import Filter
+from bone_core.forecasting.envelope import Envelope
+from bone_core.forecasting.features import correction
 from bone_core.forecasting.features.copies import Copies
+from bone_core.forecasting.features.correction import Forecasts, UsualWeather
 from bone_core.forecasting.features.weather import Climate, Conditions
-from bone_core.forecasting.predictors import correction
-from bone_core.forecasting.predictors.correction import Forecasts, UsualWeather
-from bone_core.forecasting.screening.envelope import Envelope
-from bone_core.forecasting.timeline.grid import DAY, EARLY, Grid
+from bone_core.forecasting.timeline.grid import DAY, EARLY, HOUR, Grid
 
 LAST, EARLIER, OBSERVED = 0, 1, 2  # the axis `tracks`
 
@@ -27,16 +27,16 @@ class Column(NamedTuple):
     copies: Copies
     envelope: Envelope
     climate: Climate
-    correction: State
+    correction: Filter
     tracks: Conditions  # the user's two forecasts, corrected, or else as observed; and as observed
     value: Scalar  # the last, or NaN if there was none to believe
     anomaly: Scalar  # likewise
     warming: Scalar  # the last change in that
 
     @staticmethod
-    def empty(grid: Grid) -> "Column":
+    def empty() -> "Column":
         nothing, tracks = jnp.array(jnp.nan), repeat(Conditions.unknown(), 3)
-        parts = Copies.unknown(1), Envelope.empty(), Climate.unknown(), correction.init(grid)
+        parts = Copies.unknown(1), Envelope.empty(), Climate.unknown(), correction.init()
         return Column(*parts, tracks, nothing, nothing, jnp.zeros(()))
 
     def bounds(self, grid: Grid) -> tuple[Array, Array]:
@@ -61,7 +61,7 @@ class Column(NamedTuple):
         afresh = self.envelope.is_outlasted(value, outside, enough) & (
             outside | (self.envelope.support < enough)
         )
-        kept, outside = choose(afresh, Column.empty(grid), self), outside & ~afresh
+        kept, outside = choose(afresh, Column.empty(), self), outside & ~afresh
         envelope = kept.envelope.add(value, outside, ~outside)
         return kept._replace(copies=copies, envelope=envelope, value=only_if(~outside, value))
 
@@ -104,7 +104,7 @@ class Column(NamedTuple):
     ) -> Conditions:
         """The step after `before`. If `as_usual`, the forecast is for the usual weather."""
         forecast, usual = self._plausible(forecast, grid)[0], self._within(usual)
-        earliness = jnp.clip((lead * grid.step - DAY) / EARLY, 0, 1)
+        earliness = jnp.clip((lead * HOUR / grid.hour - DAY) / EARLY, 0, 1)
         expected = correction.corrected(self.correction, forecast, earliness, usual, self.climate)
         as_usual &= jnp.isfinite(forecast)
         return before.advance(

@@ -13,12 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from bone_core import State
+from bone_core._agent import State
 from bone_core._arrays import choose, normalise
 from bone_core._types import Number, PerHypothesis, Scalar
 from bone_core.auxiliary import Branches
 from bone_core.beliefs import Gaussian
-from bone_core.forecasting.averages import filled
 from bone_core.likelihoods import Evidence
 
 X = TypeVar("X")
@@ -86,9 +85,8 @@ class Runs(NamedTuple, Generic[X]):
             return jax.vmap(jnp.where)(new, pair[1], pair[0])
 
         prior, score, lengths = jax.tree.map(heavier, (priors, score, runs.length))
-        slopes, residuals, precisions = filled(
-            jnp.stack([score.slope, score.residual, 1 / jnp.square(score.noise)])
-        )[..., None]
+        evidence = jnp.stack([score.slope, score.residual, 1 / jnp.square(score.noise)])
+        slopes, residuals, precisions = jnp.where(jnp.isfinite(evidence), evidence, 0)[..., None]
         beliefs = jax.vmap(Gaussian.condition)(
             prior, Evidence(slopes[..., None], residuals, precisions)
         )

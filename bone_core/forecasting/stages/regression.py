@@ -5,17 +5,15 @@ the usual inputs move the load, which serves a young series, and wind, better.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 from numpy.typing import NDArray
 
-from bone_core import Agent, State
-from bone_core._arrays import repeat, take
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.averages import (
@@ -27,17 +25,14 @@ from bone_core.forecasting.averages import (
     only_if,
     whitened,
 )
+from bone_core.forecasting.bank import Filter, Kind
 from bone_core.forecasting.features.blocks import BLOCKS, Block, Context, Inputs
 from bone_core.forecasting.features.selection import LEADING, NONE, SELECTED, Selected, picked
 from bone_core.forecasting.features.weather import COLUMNS, Described, Weather
-from bone_core.forecasting.predictors.filters import drifting
-from bone_core.forecasting.timeline.calendar import AGES, Slot
-from bone_core.forecasting.timeline.events import MAX_EVENT_NAMES
+from bone_core.forecasting.timeline.calendar import SLOT_SIZE, Slot
 from bone_core.forecasting.timeline.grid import Grid
-from bone_core.likelihoods import Evidence
 
 _CALENDAR = -1  # in place of a selected column
-_CERTAIN = 1e12  # a precision
 
 
 class Scaled(NamedTuple):
@@ -46,38 +41,34 @@ class Scaled(NamedTuple):
     So it needs no scale at the start, and none that it meets can fix its pace for good.
     """
 
-    state: State
+    filter: Filter
     noise: Average
 
-    def step(self, agent: Agent, x: Inputs, y: Scalar, least: Scalar, memory: int) -> "Scaled":
-        """`least` is the noise to assume at first, and counts for less as errors are seen."""
+    def step(
+        self,
+        kind: Kind,
+        x: Inputs,
+        y: Scalar,
+        least: Scalar,
+        dropped: Bool[Array, " inputs"],
+        daily: ArrayLike,
+        overlap: ArrayLike = 1.0,
+    ) -> "Scaled":
+        """`least` is the noise to assume at first, and counts for less as errors are seen.
+
+        It takes `daily` steps a day.
+        """
         noise = jnp.maximum(self.noise.value, least / (1 + self.noise.seen) ** 2) + TINY
         unit = DEVIATION * noise
-        state, info = agent.step(_rescaled(self.state, 1 / unit), x, y / unit)
-        error = abs(y - info.mean * unit) / jnp.sqrt(info.variance)
-        error = jnp.minimum(error, tuned.ERROR_LIMIT * noise)
-        return Scaled(_rescaled(state, unit), self.noise.add(error, memory))
+        own = self.filter._replace(mean=self.weights / unit)
+        own, error = kind.step(own, x, y / unit, 1.0, 1 / overlap, overlap, dropped)
+        error = jnp.minimum(abs(error) * unit, tuned.ERROR_LIMIT * noise)
+        noises = self.noise.add(error, tuned.ERROR_MEMORY_DAYS * daily)
+        return Scaled(own._replace(mean=own.mean * unit), noises)
 
     @property
     def weights(self) -> Inputs:
-        weights: Inputs = self.state.beliefs.mean[0]
-        return weights
-
-    def without(self, dropped: Bool[Array, " inputs"], agent: Agent) -> "Scaled":
-        """With some weights free for other inputs.
-
-        Given that a weight is zero, the inputs that went with its own take over what it had done.
-        """
-
-        def drop(index: Array, belief: Any) -> Any:
-            row = 1.0 * (np.arange(len(dropped)) == index)
-            zero = Evidence(row[None], -belief.mean[index][None], _CERTAIN * (dropped @ row)[None])
-            return belief.condition(zero)
-
-        count, belief = len(dropped) * dropped.any(), take(self.state.beliefs, 0)
-        belief = jax.lax.fori_loop(0, count, drop, belief)
-        belief = belief.evolve(1, 0, dropped * agent.model.prior_variance)
-        return self._replace(state=self.state._replace(beliefs=repeat(belief, 1)))
+        return self.filter.mean
 
 
 class Shared(NamedTuple):
@@ -85,7 +76,7 @@ class Shared(NamedTuple):
     pooled: Scaled
     recent: Inputs  # what it learnt from in the last hour, with the load in the constant's place
     importance: Average  # the mean size of each column's effect
-    gain: Average  # of (pooled − local) · (load − local), and of (pooled − local)²
+    contest: Average  # of (pooled − local) · (load − local), and of (pooled − local)²
 
 
 class Paged(NamedTuple):
@@ -117,7 +108,7 @@ class Regression:
     blocks: tuple[Block, ...] = BLOCKS  # the first is the constant
 
     def init(self) -> tuple[Shared, Paged]:
-        pooled, local = (Scaled(agent.init(), Average.of()) for agent in self._agents(False))
+        pooled, local = (Scaled(kind.init(), Average.of()) for kind in self._kinds(False))
         none = jnp.full(SELECTED, NONE, jnp.int32)
         shared = Shared(
             none,
@@ -130,7 +121,7 @@ class Regression:
 
     @property
     def size(self) -> int:
-        return sum(self._sizes)
+        return sum(_sizes(self.blocks))
 
     def inputs(self, slot: Slot, weather: Described, selected: Selected) -> Inputs:
         """NaN for those of a column that is not there."""
@@ -173,54 +164,44 @@ class Regression:
         unit: Scalar,
     ) -> tuple[Shared, Paged, Fit]:
         """From a load, or NaN. `given` says which columns of the weather had a value."""
-        (pooled, local), x = self._agents(settling), filled(inputs)
-        memory = tuned.NOISE_MEMORY_DAYS * self.grid.day
-        shared, paged = self._reselected(shared, paged, selected, pooled, local)
+        (pooled, local), x, grid = self._kinds(settling), filled(inputs), self.grid
+        memory, known = tuned.ERROR_MEMORY_DAYS * grid.day, paged.usual_load.seen > 0
+        dropped, usual = self._dropped(paged.selected, selected), paged.usual_inputs
+        paged = paged._replace(usual_inputs=Average(usual.value * ~dropped, usual.seen * ~dropped))
         departures = filled(inputs - paged.usual_inputs.known)
         # The constant's prior mean is the first load.
-        first = jnp.where(paged.usual_load.seen == 0, filled(load), 0) * (np.arange(self.size) == 0)
-        own = paged.local._replace(state=_moved(paged.local.state, first))
+        weights = paged.local.weights.at[0].add(jnp.where(known, 0, filled(load)))
+        own = paged.local._replace(filter=paged.local.filter._replace(mean=weights))
 
-        apart, miss = (self._as_pooled(shared, paged) - own.weights) @ x, load - own.weights @ x
-        apart, miss = clipped(only_if(paged.usual_load.seen > 0, jnp.stack([apart, miss]) / unit))
+        kept = x * ~dropped
+        apart, miss = (self._as_pooled(shared, paged) - weights) @ kept, load - weights @ kept
+        apart, miss = clipped(only_if(known, jnp.stack([apart, miss]) / unit))
         effects = self._fit(shared, paged).weights * departures
         effects = (self._columns == np.arange(SELECTED)[:, None]) @ effects
         effects = effects @ (selected[:, None] == np.arange(COLUMNS))
-        lesson = departures[self._pooled].at[0].set(load - paged.usual_load.known)
-        lesson, recent = whitened(lesson, shared.recent, self.grid.hour)
+        news = departures[self._pooled].at[0].set(load - paged.usual_load.known)
+        news, recent = whitened(news, shared.recent, grid.hour)
+        freed = self._dropped(shared.selected, selected)[self._pooled]
         shared = Shared(
             selected,
-            shared.pooled.step(pooled, lesson.at[0].set(1), lesson[0], unit, memory),
+            shared.pooled.step(
+                pooled, news.at[0].set(1), news[0], unit, freed, grid.day, grid.hour
+            ),
             recent,
             shared.importance.add(only_if(given & (effects != 0), abs(effects)), memory),
-            shared.gain.add(
-                apart * jnp.stack([miss, apart + 0 * miss]), tuned.POOLED_DAYS * self.grid.day
-            ),
+            shared.contest.add(apart * jnp.stack([miss, apart + 0 * miss]), memory),
         )
         paged = Paged(
             selected,
-            own.step(local, x, load, unit, tuned.NOISE_MEMORY_DAYS),
-            paged.usual_inputs.add(inputs + 0 * load, tuned.USUAL_INPUT_DAYS),
-            paged.usual_load.add(load, tuned.USUAL_INPUT_DAYS),
+            own.step(local, x, load, unit, dropped, 1),
+            paged.usual_inputs.add(inputs + 0 * load, tuned.MEMORY_DAYS),
+            paged.usual_load.add(load, tuned.MEMORY_DAYS),
         )
         return shared, paged, self._fit(shared, paged)
 
-    def _reselected(
-        self, shared: Shared, paged: Paged, selected: Selected, pooled: Agent, local: Agent
-    ) -> tuple[Shared, Paged]:
-        """Without what was learnt of the columns that have lost their places."""
-
-        def dropped(before: Selected) -> Bool[Array, " inputs"]:
-            return jnp.logical_and((before != selected)[self._columns], self._columns != _CALENDAR)
-
-        own, usual = dropped(paged.selected), paged.usual_inputs
-        usual = Average(usual.value * ~own, usual.seen * ~own)
-        return (
-            shared._replace(
-                pooled=shared.pooled.without(dropped(shared.selected)[self._pooled], pooled)
-            ),
-            Paged(selected, paged.local.without(own, local), usual, paged.usual_load),
-        )
+    def _dropped(self, before: Selected, selected: Selected) -> Bool[Array, " inputs"]:
+        """The inputs of the columns that have lost their places."""
+        return jnp.logical_and((before != selected)[self._columns], self._columns != _CALENDAR)
 
     def _as_pooled(self, shared: Shared, paged: Paged) -> Inputs:
         """The pooled filter's weights at one time of day. What it does not read is left local."""
@@ -230,45 +211,35 @@ class Regression:
 
     def _fit(self, shared: Shared, paged: Paged) -> Fit:
         """The two filters' weights, mixed in the ratio that would lately have done best."""
-        share = jnp.clip(filled(jnp.divide(*shared.gain.value), 1), 0, 1)
+        share = jnp.clip(filled(jnp.divide(*shared.contest.value), 1), 0, 1)
         weights = (1 - share) * paged.local.weights + share * self._as_pooled(shared, paged)
         weights = only_if(paged.usual_load.seen > 0, weights)
         usual = jnp.sum(weights * paged.usual_inputs.value * (self._columns != _CALENDAR))
         return Fit(paged.selected, usual, weights)
 
-    def _agents(self, settling: Array | bool) -> tuple[Agent, Agent]:
-        """The pooled one, and that of each time of day."""
-        priors, drifts = np.repeat([block.weights for block in self.blocks], self._sizes, axis=0).T
-        drifts = drifts + settling * tuned.SETTLING_DRIFT * (self._columns == LEADING)
-        size, hour = len(self._pooled), self.grid.hour
-        pooled_drifts = np.r_[tuned.POOLED_LEVEL_DRIFT, [tuned.POOLED.drift] * (size - 1)]
-        pooled = drifting(size, tuned.POOLED.prior / hour, pooled_drifts / hour**2)
-        return pooled, drifting(self.size, priors, drifts)
-
-    @cached_property
-    def _sizes(self) -> list[int]:
-        weather = jnp.zeros((1 + len(tuned.SMOOTHING_HALF_LIVES), SELECTED))
-        row = jnp.zeros(len(Slot._fields) - 2 + len(AGES) + MAX_EVENT_NAMES)
-
-        def inputs() -> list[Inputs]:
-            context = Context(Slot.of(row), weather[0], weather[1:])
-            return [block.inputs(context) for block in self.blocks]
-
-        return [len(shape) for shape in jax.eval_shape(inputs)]
+    def _kinds(self, settling: Array | bool) -> tuple[Kind, Kind]:
+        """Of the pooled filter, and of that of each time of day."""
+        walks = (block.weights for block in self.blocks)
+        prior, drift = Kind.of(*zip(_sizes(self.blocks), walks, strict=True))
+        local = Kind(prior, drift + settling * tuned.SETTLING_DRIFT * (self._columns == LEADING))
+        return Kind.of((1, tuned.POOLED_LEVEL), (len(self._pooled) - 1, tuned.POOLED)), local
 
     @property
     def _columns(self) -> NDArray[np.int64]:
         own = (_CALENDAR if block.columns is None else block.columns for block in self.blocks)
-        return np.concatenate(list(map(np.broadcast_to, own, self._sizes)))
+        return np.concatenate(list(map(np.broadcast_to, own, _sizes(self.blocks))))
 
     @property
     def _pooled(self) -> NDArray[np.intp]:
-        return np.flatnonzero(np.repeat([block.pooled for block in self.blocks], self._sizes))
+        pooled = [block.pooled for block in self.blocks]
+        return np.flatnonzero(np.repeat(pooled, _sizes(self.blocks)))
 
 
-def _rescaled(state: State, factor: Scalar) -> State:
-    return state._replace(beliefs=state.beliefs._replace(mean=state.beliefs.mean * factor))
+@cache
+def _sizes(blocks: tuple[Block, ...]) -> list[int]:
+    def inputs() -> list[Inputs]:
+        weather = jnp.zeros((1 + len(tuned.SMOOTHING_HALF_LIVES), SELECTED))
+        context = Context(Slot.of(jnp.zeros(SLOT_SIZE)), weather[0], weather[1:])
+        return [block.inputs(context) for block in blocks]
 
-
-def _moved(state: State, offset: Inputs) -> State:
-    return state._replace(beliefs=state.beliefs._replace(mean=state.beliefs.mean + offset))
+    return [len(shape) for shape in jax.eval_shape(inputs)]

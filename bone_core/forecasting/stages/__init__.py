@@ -1,0 +1,1 @@
+"""The stages of a forecast, from the regression to the bands."""

@@ -1,1 +1,0 @@
-"""From a point forecast to its distribution."""
