@@ -125,7 +125,7 @@ class Reader:
             sparse.fill(pages, stored, kernels.blank[1][: kernels.page.front])
             header = np.array([self._grid.hour, len(stored), start + lead])
             table, weather = kernels.outlooks(
-                header, self.words, pages, as_usual, weather, *_padded(own, TARGETS)
+                header, self.words, pages, as_usual, np.asarray(weather), *_padded(own, TARGETS)
             )
             tables.append(table)
         return tables

@@ -44,7 +44,6 @@ class Meter(NamedTuple):
     ) -> "Meter":
         """An `excused` reading was foretold, or is odd as others were at its time of day."""
         load, forecast, history = reading.load, reading.forecast, reading.history
-
         is_tiny = reading.is_tiny
 
         def is_still(load: Array, before: Array) -> Array:
@@ -53,7 +52,9 @@ class Meter(NamedTuple):
 
         past, before = reading.past_loads, history.past_loads
         were_still = only_if(jnp.isfinite(past + before), is_still(past, before))
-        chance = filled(mean(Views.of(reading.slot).usual, were_still), 1.0)
+        # A day that was idle an hour ago tells most about whether an idle one goes on.
+        alike = (is_tiny(before) == is_tiny(previous)) + tuned.OTHER_TYPE_WEIGHT**2
+        chance = filled(mean(Views.of(reading.slot).usual * alike, were_still), 1.0)
         chance = jnp.where(excused | (chance > 0.5), 1, chance)
         chance *= ~(reading.implausible & (history.movement.value > 0))
         surprise = -jnp.log(jnp.maximum(chance, tuned.STILL_LEAST_CHANCE))
