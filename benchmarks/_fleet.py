@@ -22,15 +22,15 @@ from bone_service.times import HOUR, format_stamp
 from tests import servers
 
 START = 1_262_304_000
-WARM_HOURS = 3 * 168
-_METER = simulate(START, 20_000)
+YEAR = 365 * 24
+_METER = simulate(START, 11 * YEAR)
 LOADS = _METER.loads.round(3).tolist()
 TEMPERATURES = _METER.features["temperature"].round(1).tolist()
 JSON = {"content-type": "application/json"}
 
 
 class Fleet:
-    """Meters m0, m1, ... that have each learnt three weeks, and take their readings in step."""
+    """Meters m0, m1, ... that have each learnt `hours` readings, and take the next in step."""
 
     def __init__(
         self,
@@ -39,51 +39,65 @@ class Fleet:
         service: servers.Service,
         url: str,
         row: Callable[[int, int], dict],
+        hours: int,
     ) -> None:
         self.folder, self.redis, self.service = folder, redis, service
         self.url, self.row = url, row
         self.http = httpx.Client(base_url=service.url, timeout=600)
         self.process = psutil.Process(service.process.pid)
-        self.size, self.hour = 1, WARM_HOURS
-        self.post([row(0, hour) for hour in range(WARM_HOURS)])
+        self.size, self.hour = 1, hours
+        self.post([row(0, hour) for hour in range(hours)])
 
     def post(self, rows: list[dict]) -> dict:
         response = self.http.post("/update", content=orjson.dumps(rows), headers=JSON)
         return response.raise_for_status().json()
 
     def grow(self, size: int) -> None:
-        """Copy m0 in the store, which is quicker than having every meter learn its three weeks."""
+        self.copy("m0", [f"m{n}" for n in range(self.size, size)])
+        self.size = size
+
+    def copy(self, series: str, names: list[str]) -> None:
+        """In the store, which is quicker than having every meter learn its history."""
 
         async def copy() -> None:
             store = open_store(Settings(redis_url=self.url, redis_timeout=120))
-            [fields] = await store.read([Read("m0")])
+            [fields] = await store.read([Read(series)])
             del fields[REVISION]
-            head = decode_head("m0", fields, Head)
-            for first in range(self.size, size, 100):
-                names = [f"m{n}" for n in range(first, min(first + 100, size))]
+            head = decode_head(series, fields, Head)
+            for first in range(0, len(names), 100):
                 writes = [
                     Write(name, b"", new_revision(), fields, [], head.scores(), head.label(name))
-                    for name in names
+                    for name in names[first : first + 100]
                 ]
                 assert set(await store.commit(writes)) == {True}
             await store.close()
 
         asyncio.run(copy())
-        self.size = size
         rewriting = b"aof_rewrite_in_progress:1"
         servers.wait_for(lambda: rewriting not in self.redis.call("INFO"), "Redis to rest", 600)
 
-    def send_hour(self, batch: int = 1000) -> float:
-        """Send every meter's next reading on two connections, and return the seconds it took."""
-        rows = [self.row(meter, self.hour) for meter in range(self.size)]
-        batches = [rows[at : at + batch] for at in range(0, self.size, batch)]
+    def timed(self, rows: list[dict], batch: int | None = None) -> float:
+        """The seconds that new rows take: in one request, or in batches on two connections."""
+        batch = batch or len(rows)
+        bodies = [orjson.dumps(rows[at : at + batch]) for at in range(0, len(rows), batch)]
         started = time.perf_counter()
         with ThreadPoolExecutor(2) as pool:
-            replies = list(pool.map(self.post, batches))
+            replies = list(
+                pool.map(lambda b: self.http.post("/update", content=b, headers=JSON), bodies)
+            )
         seconds = time.perf_counter() - started
-        assert sum(reply["applied"] for reply in replies) == self.size
-        self.hour += 1
+        counts = [reply.raise_for_status().json() for reply in replies]
+        assert sum(one["applied"] + one["corrected"] for one in counts) == len(rows)
         return seconds
+
+    def send_hour(self, batch: int | None = None, hours: int = 1) -> float:
+        """Send every meter's next readings, and return the seconds it took."""
+        coming, self.hour = range(self.hour, self.hour + hours), self.hour + hours
+        return self.timed([self.row(m, hour) for m in range(self.size) for hour in coming], batch)
+
+    def megabytes(self, series: str) -> float:
+        [key] = self.redis.call("KEYS", f"*:series:{series}")
+        return self.redis.call("MEMORY", "USAGE", key, "SAMPLES", 0) / 1e6
 
     def info(self, name: str) -> int:
         lines = self.redis.call("INFO").decode().splitlines()
@@ -104,7 +118,10 @@ def with_weather(meter: int, hour: int) -> dict:
 
 @contextmanager
 def running(
-    *redis_config: str, row: Callable[[int, int], dict] = reading, cluster: bool = False
+    *redis_config: str,
+    row: Callable[[int, int], dict] = reading,
+    cluster: bool = False,
+    hours: int = 3 * 168,
 ) -> Iterator[Fleet]:
     """On the server that REDIS_SERVER names, or on a Cluster of them."""
     with ExitStack() as stack:
@@ -115,4 +132,4 @@ def running(
             redis = stack.enter_context(servers.Redis(folder / "redis", *redis_config))
             url = redis.url
         service = servers.Service(folder / "service", redis_url=url, redis_timeout=30)
-        yield Fleet(folder, redis, stack.enter_context(service), url, row)
+        yield Fleet(folder, redis, stack.enter_context(service), url, row, hours)

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from benchmarks._fleet import Fleet, reading, running, with_weather
+from benchmarks._fleet import YEAR, Fleet, reading, running, with_weather
 from tests import servers
 
 MB = 1e6
@@ -35,7 +35,7 @@ def growth() -> None:
             fleet.grow(size)
             received, cpu = fleet.info("total_net_input_bytes"), fleet.cpu_seconds()
             rounds = 3
-            seconds = statistics.median(fleet.send_hour() for _ in range(rounds))
+            seconds = statistics.median(fleet.send_hour(1000) for _ in range(rounds))
             sent = (fleet.info("total_net_input_bytes") - received) / rounds / size
             cpu = (fleet.cpu_seconds() - cpu) / rounds / size
             print(
@@ -46,12 +46,10 @@ def growth() -> None:
 
 
 def store(cluster: bool = False) -> None:
-    """For comparing servers: the batch rate, and the size of 1,000 series over a year old."""
-    with running(row=with_weather, cluster=cluster) as fleet:
-        fleet.post([fleet.row(0, hour) for hour in range(fleet.hour, 10_300)])
-        fleet.hour = 10_300
+    """For comparing servers: the batch rate, and the size of 1,000 series a year old."""
+    with running(row=with_weather, cluster=cluster, hours=YEAR) as fleet:
         fleet.grow(1000)
-        seconds = statistics.median(fleet.send_hour() for _ in range(25))
+        seconds = statistics.median(fleet.send_hour(1000) for _ in range(25))
         if fleet.redis.is_kvrocks:
             fleet.redis.call("COMPACT")
             servers.wait_for(lambda: b"is_compacting:no" in fleet.redis.call("INFO"), "compaction")

@@ -1,4 +1,4 @@
-"""Tomorrow's peak and the risk of passing a limit, on measured fleets. See docs/accuracy.md.
+"""Tomorrow's peak, mean and risk of passing a limit, on measured fleets. See docs/accuracy.md.
 
 python -m benchmarks.peaks DATA_FOLDER [N]
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._data import markdown, readings_of
-from bone_core.forecasting import Forecast, Forecaster, Readings, peak
+from bone_core.forecasting import Forecast, Forecaster, Readings, mean_load, peak
 
 FLEETS = {"new_york": ("America/New_York", "US"), "campus": ("Europe/London", "GB-ENG")}
 ISSUE_HOUR = 8
@@ -37,9 +37,11 @@ def bids(forecaster: Forecaster, readings: Readings) -> Iterator[tuple[Forecast,
 
 def tally(days: list[tuple[Forecast, np.ndarray]], limit: float) -> dict[str, float]:
     peaks = [(peak(forecast, (0.05, 0.95), limit), loads.max()) for forecast, loads in days]
+    means = [(mean_load(forecast, (0.05, 0.95)), loads.mean()) for forecast, loads in days]
     return {
         "days": len(peaks),
         "held": sum(one.quantiles[0] <= top <= one.quantiles[1] for one, top in peaks),
+        "mean held": sum(low <= mean <= high for (low, high), mean in means),
         "predicted": sum(one.exceedance for one, _ in peaks),
         "observed": sum(top > limit for _, top in peaks),
     }
@@ -71,6 +73,7 @@ def main(folder: Path, every: int = 1) -> None:
         )
     table = pd.DataFrame(rows).T
     table["held %"] = 100 * table.pop("held") / table["days"]
+    table["mean held %"] = 100 * table.pop("mean held") / table["days"]
     table["predicted ÷ observed"] = table["predicted"] / table["observed"]
     print(markdown(table, 2))
 

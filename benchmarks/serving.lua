@@ -1,5 +1,5 @@
 -- wrk's side of serving.py. Arguments: the route, the number of meters and, for updates, the first
--- stamp and a file with a load for each hour. The meters take turns.
+-- stamp and a file with a load and a temperature for each hour. The meters take turns.
 local route, meters, start, constant
 local loads = {}
 -- wrk makes one request only to inspect it, and never sends it.
@@ -18,8 +18,9 @@ function request()
   local meter, hour = sent % meters, math.max(0, math.floor(sent / meters))
   if route == "empty" then return constant end
   if route == "forecast" then return wrk.format("GET", "/forecast?series=m" .. meter) end
-  local body = string.format('{"series": "m%d", "timestamp": "%s", "load": %s}',
-    meter, os.date("!%Y-%m-%dT%H:%M:%SZ", start + 3600 * hour), loads[hour + 1])
+  local body = string.format(
+    '{"series": "m%d", "timestamp": "%s", "load": %s, "features": {"temperature": %s}}',
+    meter, os.date("!%Y-%m-%dT%H:%M:%SZ", start + 3600 * hour), loads[hour + 1]:match("(%S+) (%S+)"))
   return wrk.format("POST", "/update", { ["Content-Type"] = "application/json" }, body)
 end
 

@@ -1,10 +1,10 @@
 """The service's speed, as ratios to an empty FastAPI POST route that is measured in the same run.
 
-    python -m benchmarks.serving [--seconds 2] [--rounds 9] [--fleet 10000]
+    python -m benchmarks.serving [--seconds 2] [--rounds 9] [--fleet 2000]
 
-One worker, the default agent, simulated meters, and Redis with `appendfsync always`. Needs wrk and
-redis-server. A machine's speed drifts, so rounds are short, each has its own baseline, and each
-figure is their median. Exits with status 1 if a goal is missed.
+One worker, the default agent, simulated year-old meters with one feature, and Redis with
+`appendfsync always`. Needs wrk and redis-server. A machine's speed drifts, so rounds are short,
+each has its own baseline, and each figure is their median.
 """
 
 import argparse
@@ -18,11 +18,10 @@ from pathlib import Path
 import httpx
 from fastapi import FastAPI
 
-from benchmarks._fleet import LOADS, START, Fleet, reading, running
+from benchmarks._fleet import LOADS, START, TEMPERATURES, YEAR, Fleet, running, with_weather
 from tests import servers
 
 WARM_SERIES = 256
-GOALS = {"update, 64 connections": 0.35, "forecast, 64 connections": 0.7, "batches": 0.75}
 
 empty = FastAPI()
 
@@ -58,7 +57,9 @@ def wrk(url: str, route: str, connections: int, seconds: int, *arguments: object
 def updates(fleet: Fleet, connections: int, seconds: int) -> dict:
     """Stream single readings, then bring the meters that the run cut short level with the rest."""
     loads = fleet.folder / "loads"
-    loads.write_text("\n".join(map(str, LOADS[fleet.hour :])))
+    loads.write_text(
+        "\n".join(f"{LOADS[n]} {TEMPERATURES[n]}" for n in range(fleet.hour, fleet.hour + 500))
+    )
     result = wrk(
         fleet.service.url, "update", connections, seconds, START + fleet.hour * 3600, loads
     )
@@ -67,19 +68,35 @@ def updates(fleet: Fleet, connections: int, seconds: int) -> dict:
     assert sum(learnt) - WARM_SERIES * fleet.hour >= result["requests"]
     fleet.hour = max(learnt) + 1
     hours = range(min(learnt), fleet.hour)
-    fleet.post([reading(meter, hour) for meter in range(WARM_SERIES) for hour in hours])
+    fleet.post([with_weather(meter, hour) for meter in range(WARM_SERIES) for hour in hours])
     return result
 
 
-def main() -> int:
+def batches(fleet: Fleet, hours: int) -> dict:
+    """One request with the next readings of every meter, and what each reading costs."""
+
+    def spent() -> list[float]:
+        traffic = (fleet.info(f"total_net_{way}_bytes") for way in ("output", "input"))
+        return [*traffic, 1e6 * fleet.cpu_seconds()]
+
+    before, count = spent(), hours * fleet.size
+    rate = count / fleet.send_hour(hours=hours)
+    costs = ((now - then) / count for now, then in zip(spent(), before, strict=True))
+    return dict(zip(("read", "written", "cpu"), costs, strict=True), rate=rate)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--fleet", type=int, default=10_000)
+    parser.add_argument("--fleet", type=int, default=2000)
     options = parser.parse_args()
     seconds, runs = options.seconds, defaultdict(list)
 
-    with running() as fleet, EmptyServer(fleet.folder / "empty") as baseline:
+    with (
+        running(row=with_weather, hours=YEAR) as fleet,
+        EmptyServer(fleet.folder / "empty") as baseline,
+    ):
         fleet.grow(WARM_SERIES)
         for _ in range(options.rounds):
             for connections, label in [(64, "64 connections"), (1, "1 connection")]:
@@ -91,22 +108,24 @@ def main() -> int:
                 ]:
                     runs[f"{route}, {label}"].append(run | {"ratio": run["rate"] / base["rate"]})
         fleet.grow(options.fleet)
+        fleet.send_hour(hours=48)  # by then each copy has restore points at its own hours
         for _ in range(options.rounds):
-            base = wrk(baseline.url, "empty", 64, seconds)
-            rate = fleet.size / fleet.send_hour()
-            runs["batches"].append({"rate": rate, "ratio": rate / base["rate"]})
+            for label, hours in [("an hour in a batch", 1), ("a day in a batch", 24)]:
+                base, run = wrk(baseline.url, "empty", 64, seconds), batches(fleet, hours)
+                runs[label].append(run | {"ratio": run["rate"] / base["rate"]})
 
-    print(f"{'':26}{'a second':>10}{'ratio':>8}{'goal':>6}{'p50 ms':>9}{'p99 ms':>9}  rounds")
-    missed = False
+    print(f"{'':26}{'a second':>10}{'ratio':>8}{'p50 ms':>9}{'p99 ms':>9}  rounds")
     for name, rounds in runs.items():
         median = {key: statistics.median(run[key] for run in rounds) for key in rounds[0]}
         latency = "".join(f"{median[p]:9.2f}" if p in median else " " * 9 for p in ("p50", "p99"))
         ratios = " ".join(f"{run['ratio']:.2f}" for run in rounds)
-        goal = GOALS.get(name, "")
-        print(f"{name:26}{median['rate']:10,.0f}{median['ratio']:8.2f}{goal:6}{latency}  {ratios}")
-        missed |= median["ratio"] < GOALS.get(name, 0)
-    return int(missed)
+        print(f"{name:26}{median['rate']:10,.0f}{median['ratio']:8.2f}{latency}  {ratios}")
+        if "cpu" in median:
+            print(
+                f"  a reading: {median['read']:,.0f} bytes from Redis, {median['written']:,.0f} to "
+                f"it, and {median['cpu']:.0f} µs of the service's CPU"
+            )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

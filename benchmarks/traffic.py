@@ -1,32 +1,21 @@
-"""Late readings, gaps, daily batches and backfills, on simulated meters that are over a year old.
+"""Corrections, late readings and backfills, on simulated meters that are a year old.
 
 python -m benchmarks.traffic
 """
 
 import random
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from statistics import median
 
-from benchmarks._fleet import Fleet, running
+from benchmarks._fleet import START, YEAR, Fleet, running
 from benchmarks._fleet import with_weather as reading
 
-AGE = 10_300  # hours: past the first trim, so that each series has its `base`
 METERS = 200
 FEW = range(20)
-ROUNDS = 9
-
-
-def timed(fleet: Fleet, rows: list[dict]) -> float:
-    started = time.perf_counter()
-    reply = fleet.post(rows)
-    assert reply["applied"] + reply["corrected"] == len(rows)
-    return time.perf_counter() - started
-
-
-def size(fleet: Fleet, label: str) -> None:
-    [key] = fleet.redis.call("KEYS", "*:series:m0")
-    print(f"{label}: {fleet.redis.call('MEMORY', 'USAGE', key, 'SAMPLES', 0) / 1e6:.2f} MB")
+ROUNDS = 5
 
 
 def late(fleet: Fleet, hours: int) -> None:
@@ -34,9 +23,9 @@ def late(fleet: Fleet, hours: int) -> None:
     ratios = []
     for _ in range(ROUNDS):
         batches = [[reading(m, fleet.hour + n) for m in FEW] for n in range(hours + 4)]
-        ordered = median(timed(fleet, batch) for batch in batches[:3])
-        gap, *_ = [timed(fleet, batch) for batch in batches[4:]]
-        ratios.append((gap / ordered, timed(fleet, batches[3]) / ordered))
+        ordered = median(fleet.timed(batch) for batch in batches[:3])
+        gap, *_ = [fleet.timed(batch) for batch in batches[4:]]
+        ratios.append((gap / ordered, fleet.timed(batches[3]) / ordered))
         fleet.post(
             [reading(m, fleet.hour + n) for m in range(20, METERS) for n in range(hours + 4)]
         )
@@ -45,19 +34,39 @@ def late(fleet: Fleet, hours: int) -> None:
     print(f"{hours} h late: {filled:.1f} x an ordered batch; the batch after the gap {gap:.1f} x")
 
 
-def daily(fleet: Fleet) -> None:
-    ratios = []
-    for _ in range(3):
-        ordered = median(fleet.send_hour() for _ in range(3))
-        day = [reading(m, fleet.hour + n) for m in range(METERS) for n in range(24)]
-        ratios.append(24 * ordered / timed(fleet, day))
-        fleet.hour += 24
-    print(f"a day for each meter at once: {median(ratios):.2f} x the ordered rate")
+def waits_during(fleet: Fleet, rows: list[dict], gap: int = 1) -> tuple[float, list[float]]:
+    """The seconds that rows take, and those of another meter's readings meanwhile."""
+    hour, waits = fleet.http.get(f"/series/m{METERS}").json()["last_timestamp"], []
+    hour = (int(datetime.fromisoformat(hour).timestamp()) - START) // 3600
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(fleet.timed, rows)
+        while not waits or not busy.done():
+            waits.append(fleet.timed([reading(METERS, hour := hour + gap)]))
+            time.sleep(0.02)
+    return busy.result(), waits
+
+
+def corrections(fleet: Fleet) -> None:
+    """Each day comes, and then comes again validated. The first round is a first correction."""
+    ratios, longest = [], []
+    for _ in range(ROUNDS):
+        sent = fleet.send_hour(hours=24)
+        day = [reading(m, fleet.hour - n) for m in range(METERS) for n in range(24, 0, -1)]
+        seconds, waits = waits_during(fleet, [row | {"load": row["load"] + 1} for row in day])
+        ratios.append(seconds / sent)
+        longest.append(max(waits) / seconds)
+    print(f"correcting yesterday: {' '.join(f'{r:.1f}' for r in ratios)} x sending it")
+    print(f"another reading waits at most {' '.join(f'{w:.2f}' for w in longest)} of that time")
+
+
+def size(fleet: Fleet, label: str) -> None:
+    sizes = [fleet.megabytes(f"m{n}") for n in range(40)]
+    print(f"{label}: {median(sizes):.2f} MB, and at most {max(sizes):.2f}")
 
 
 def mix(fleet: Fleet) -> None:
     """5 % of the readings never come, and 5 % come one to three hours late."""
-    chance, hours, start = random.Random(0), 300, fleet.hour + 30
+    chance, hours, start = random.Random(0), 100, fleet.hour + 30
     ordered = [fleet.send_hour() for _ in range(30)]
     batches: list[list[dict]] = [[] for _ in range(hours + 3)]
     for hour in range(hours):
@@ -65,46 +74,56 @@ def mix(fleet: Fleet) -> None:
             if (draw := chance.random()) >= 0.05:
                 delay = chance.randint(1, 3) if draw < 0.1 else 0
                 batches[hour + delay].append(reading(meter, start + hour))
-    seconds = sum(timed(fleet, batch) for batch in batches)
+    seconds = sum(fleet.timed(batch) for batch in batches)
     fleet.hour += hours
     ordered += [fleet.send_hour() for _ in range(30)]
     rate = sum(map(len, batches)) / seconds
     print(f"gaps and late readings: {rate * median(ordered) / METERS:.2f} x the ordered rate")
 
 
-def corrections(fleet: Fleet) -> None:
-    for label in ("a first correction", "a second"):
-        seconds = timed(fleet, [reading(0, fleet.hour - 2) | {"load": len(label)}])
-        size(fleet, f"{label} takes {seconds:.3f} s, and leaves")
-
-
 def fairness(fleet: Fleet) -> None:
     """One meter sends every other reading while twenty new ones get a year each, by one request."""
-    year = [reading(METERS + m, hour) for m in FEW for hour in range(8760)]
-    waits = []
-    with ThreadPoolExecutor(1) as pool:
-        backfill = pool.submit(timed, fleet, year)
-        while not backfill.done():
-            fleet.hour += 2
-            waits.append(timed(fleet, [reading(1, fleet.hour)]))
-            time.sleep(0.05)
-    seconds = backfill.result()
+    year = [reading(METERS + 1 + m, hour) for m in FEW for hour in range(YEAR)]
+    seconds, waits = waits_during(fleet, year, gap=2)
     print(
         f"during a backfill of {seconds:.1f} s, a reading after a gap waits {median(waits):.3f} s, "
         f"and at most {max(waits) / seconds:.3f} of the backfill's time"
     )
 
 
+def decade(fleet: Fleet) -> None:
+    """A new meter learns ten years. Its readings take turns with those of a year-old one."""
+    ages, seconds = {METERS + 98: YEAR, METERS + 99: 10 * YEAR}, defaultdict(list)
+    for meter, age in ages.items():
+        fleet.post([reading(meter, hour) for hour in range(age)])
+    for hour in range(200):
+        for meter, age in ages.items():
+            seconds[age].append(fleet.timed([reading(meter, age + hour)]))
+    print(f"a reading after ten years: {median(seconds[10 * YEAR]) / median(seconds[YEAR]):.2f} x")
+    for meter, age in ages.items():
+        [key] = fleet.redis.call("KEYS", f"*:series:m{meter}")
+        fields = fleet.redis.call("HGETALL", key)
+        pairs = zip(fields[::2], fields[1::2], strict=True)
+        others = sum(len(value) for name, value in pairs if not name.startswith(b"log:")) / 1e6
+        print(
+            f"{age // YEAR} years: {fleet.megabytes(f'm{meter}'):.2f} MB, {others:.2f} not the log"
+        )
+        for days in (1, 30):
+            wrong = reading(meter, age + 200 - 24 * days) | {"load": 1}
+            print(f"  a first correction {days} days back: {fleet.timed([wrong]):.3f} s")
+
+
 if __name__ == "__main__":
-    with running(row=reading) as meters:
-        meters.post([reading(0, hour) for hour in range(meters.hour, AGE)])
-        meters.hour = AGE
+    with running(row=reading, hours=YEAR) as meters:
         meters.grow(METERS)
-        late(meters, 1)
-        size(meters, "a series after a late reading")
-        late(meters, 24)
-        daily(meters)
+        meters.post([reading(METERS, hour) for hour in range(168)])
+        meters.send_hour(hours=96)  # by then each copy has restore points at its own hours
+        size(meters, "a year-old series")
         corrections(meters)
+        size(meters, "with daily corrections")
+        late(meters, 1)
+        late(meters, 24)
         mix(meters)
-        size(meters, "a series with open gaps")
+        size(meters, "with open gaps")
         fairness(meters)
+        decade(meters)

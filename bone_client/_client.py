@@ -13,6 +13,7 @@ from bone_client._types import (
     Condition,
     Event,
     Exclusion,
+    FleetScores,
     Forecast,
     Forecasts,
     KeptPoint,
@@ -24,6 +25,8 @@ from bone_client._types import (
     Rows,
     Score,
     SeriesInfo,
+    Station,
+    StationReceipt,
     Weather,
 )
 
@@ -99,9 +102,14 @@ class Client(Transport):
         day: date | str | None = None,
         quantiles: Sequence[float] = _LEVELS,
         peaks: bool = False,
+        keep: str | None = None,
     ) -> Forecasts:
-        """The forecasts of the series listed, of those with a `prefix`, or of all."""
-        query = _given(prefix=prefix, horizon=horizon, day=_day(day), peaks=peaks)
+        """The forecasts of the series listed, of those with a `prefix`, or of all.
+
+        With `keep`, the service stores each under that name, to be scored later.
+        """
+        query = _given(prefix=prefix, horizon=horizon, day=_day(day), peaks=peaks, keep=keep)
+        method = "GET" if keep is None else "POST"
         query["quantiles"] = ",".join(map(str, quantiles))
         names = sorted(
             {series} if isinstance(series, str) else set(() if series is None else series)
@@ -109,7 +117,7 @@ class Client(Transport):
         groups = [names[at : at + _IDS_IN_A_QUERY] for at in range(0, len(names), _IDS_IN_A_QUERY)]
         found = Forecasts()
         for group in [[]] if series is None else groups:
-            for page in self._whole_pages("/forecasts", "after", series=group, **query):
+            for page in self._whole_pages("/forecasts", "after", method, series=group, **query):
                 found += map(Forecast.model_validate, page["forecasts"])
                 found.skipped |= {one["series"]: one["reason"] for one in page["skipped"]}
         return found
@@ -141,6 +149,17 @@ class Client(Transport):
         reply = self._request("GET", f"{_path(series)}/scores", start=start, end=end)
         return {name: Score.model_validate(score) for name, score in reply["scores"].items()}
 
+    def fleet_scores(
+        self, *, prefix: str | None = None, start: _Stamp | None = None, end: _Stamp | None = None
+    ) -> FleetScores:
+        """The `scores` of the series with a `prefix`, or of all."""
+        found = FleetScores()
+        for page in self._whole_pages("/scores", "after", prefix=prefix, start=start, end=end):
+            for one in page["series"]:
+                found[one["id"]] = {n: Score.model_validate(s) for n, s in one["scores"].items()}
+            found.skipped |= {one["series"]: one["reason"] for one in page["skipped"]}
+        return found
+
     def configure(
         self,
         series: str,
@@ -156,12 +175,16 @@ class Client(Transport):
         limit: float | None = None,
         lower_limit: float | None = None,
         sum: Sequence[str] | Mapping[str, float] | None = None,
+        sum_from: _Stamp | None = None,
+        station: str | None = None,
+        stale_after: _Duration | None = None,
         reset: Iterable[str] = (),
         relearn: bool = False,
     ) -> SeriesInfo:
         """Create a series, or change the settings given. None leaves a setting as it is.
 
-        `sum` makes it a total. `reset` names settings that go back to their defaults.
+        `sum` makes it a total, of those members from `sum_from` on. `reset` names settings that go
+        back to their defaults.
         """
         body = _given(
             step=step,
@@ -175,6 +198,9 @@ class Client(Transport):
             limit=limit,
             lower_limit=lower_limit,
             sum=sum,
+            sum_from=sum_from,
+            station=station,
+            stale_after=stale_after,
         )
         body |= dict.fromkeys(reset)
         reply = self._request("PUT", _path(series), body, relearn=relearn or None)
@@ -282,10 +308,7 @@ class Client(Transport):
 
     def weather(self, series: str) -> list[Weather]:
         """The stored weather forecast, for the steps after the last reading."""
-        return [
-            {"timestamp": datetime.fromisoformat(row["timestamp"]), "features": row["features"]}
-            for row in self._request("GET", f"{_path(series)}/weather")["weather"]
-        ]
+        return _weather_rows(self._request("GET", f"{_path(series)}/weather")["weather"])
 
     def set_weather(self, series: str, weather: "Iterable[Weather] | Table") -> None:
         """Replace the stored weather forecast. The service learns its errors as readings come."""
@@ -294,6 +317,30 @@ class Client(Transport):
     def key(self) -> Key:
         """What this client's key allows."""
         return Key.model_validate(self._request("GET", "/key"))
+
+    def stations(self, *, prefix: str | None = None) -> list[Station]:
+        found = self._pages("/stations", "stations", "after", prefix=prefix)
+        return list(map(Station.model_validate, found))
+
+    def update_station(
+        self, station: str, weather: "Iterable[Weather] | Table | bytes", **options: object
+    ) -> StationReceipt:
+        """Merge rows of the past and the future into a station's weather, creating it if need be.
+
+        Bytes are a CSV file, for which there are options such as `timezone`.
+        """
+        body = weather if isinstance(weather, bytes) else {"weather": _weather(weather)}
+        path = f"/stations/{_segment(station)}/weather"
+        return StationReceipt.model_validate(self._request("PUT", path, body, **options))
+
+    def station_weather(
+        self, station: str, *, start: _Stamp | None = None, end: _Stamp | None = None
+    ) -> list[Weather]:
+        path = f"/stations/{_segment(station)}/weather"
+        return _weather_rows(self._pages(path, "weather", "start", start=start, end=end))
+
+    def delete_station(self, station: str) -> None:
+        self._request("DELETE", f"/stations/{_segment(station)}")
 
     def alive(self) -> bool:
         """Whether the process answers. It asks once."""
@@ -335,6 +382,13 @@ def _weather(weather: "Iterable[Weather] | Table") -> list[Any]:
         return list(weather)
     rows = _frames.rows(weather, needs_load=False)
     return [{"timestamp": row["timestamp"], "features": row["features"]} for row in rows]
+
+
+def _weather_rows(rows: Iterable[Any]) -> list[Weather]:
+    return [
+        {"timestamp": datetime.fromisoformat(row["timestamp"]), "features": row["features"]}
+        for row in rows
+    ]
 
 
 def _exclusions(reply: Any) -> list[Exclusion]:

@@ -62,12 +62,14 @@ class Transport:
             return False
 
     def _pages(self, path: str, field: str, cursor: str, **query: object) -> Iterator[Any]:
-        for page in self._whole_pages(path, cursor, **query):
+        for page in self._whole_pages(path, cursor, "GET", **query):
             yield from page[field]
 
-    def _whole_pages(self, path: str, cursor: str, **query: object) -> Iterator[Any]:
+    def _whole_pages(
+        self, path: str, cursor: str, method: str = "GET", **query: object
+    ) -> Iterator[Any]:
         while True:
-            yield (page := self._request("GET", path, None, **query))
+            yield (page := self._request(method, path, None, **query))
             if page["next"] is None:
                 return
             query[cursor] = page["next"]

@@ -89,12 +89,18 @@ class Point(_Reply):
     exceedance: float | None = None
 
 
+class Mean(_Reply):
+    load: float
+    quantiles: dict[float, float]
+
+
 class Day(_Reply):
-    """`peak` is the distribution of the highest load in the day's forecast `steps`."""
+    """`peak` and `mean` are the distributions of the highest and the mean load of its `steps`."""
 
     date: date
     steps: int
     peak: Point
+    mean: Mean
     exceedance: float | None
 
 
@@ -160,6 +166,56 @@ class Score(_Reply):
     coverage: float | None
     after_the_fact: int
     """How many of the scored points were stored after their reading had come."""
+    pinball: float | None
+    """The mean quantile loss, if quantiles were kept."""
+
+
+class FleetScores(dict[str, dict[str, Score]]):
+    """By series and name. `skipped` says why each of the other series has none."""
+
+    def __init__(self) -> None:
+        self.skipped: dict[str, str] = {}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """By series and name."""
+        import pandas as pd
+
+        rows = [
+            (id_, name, *dict(one).values())
+            for id_, own in self.items()
+            for name, one in own.items()
+        ]
+        table = pd.DataFrame(rows, columns=["series", "name", *Score.model_fields])
+        shares = dict.fromkeys(("mae", "nmae", "bias", "coverage", "pinball"), float)
+        return table.astype(shares).set_index(["series", "name"])
+
+
+class Station(_Reply):
+    """`reach_seconds` is how far past now its weather reaches."""
+
+    id: str
+    features: list[str]
+    first_timestamp: datetime | None
+    last_timestamp: datetime | None
+    reach_seconds: int | None
+
+
+class StationReceipt(Station):
+    """Of the `rows` sent, how many `changed` what was stored, and how many had `expired`."""
+
+    rows: int
+    changed: int
+    expired: int
+    notes: list[str]
+
+
+class Membership(_Reply):
+    """A series counts in a total from `start` to before `end`. None leaves a side open."""
+
+    series: str
+    weight: float
+    start: datetime | None
+    end: datetime | None
 
 
 class SeriesInfo(_Reply):
@@ -184,7 +240,10 @@ class SeriesInfo(_Reply):
     measure: str | None = None
     features: list[str] | None = None
     warnings: list[str] = []
+    station: str | None = None
+    stale_after: str | None = None
     sum: dict[str, float] | None = None
+    memberships: list[Membership] = []
     completeness: float | None = None
     totals: list[str] = []
     forecasts: list[str] = []
@@ -209,11 +268,12 @@ class PastReading(_Reply):
 
 
 class Condition(_Reply):
-    """`count` series are in it, of which `series` are the worst."""
+    """`count` series are in it, of which `series` are the worst. `no_weather` is of `stations`."""
 
     condition: str
     count: int
     series: list[SeriesInfo]
+    stations: list[Station] = []
 
 
 class Event(_Reply):

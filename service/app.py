@@ -26,6 +26,7 @@ from .api import (
     query,
     replies,
     series,
+    stations,
     updates,
 )
 from .api.gate import Gate
@@ -72,7 +73,18 @@ def create_app(settings: Settings) -> ASGIApp:
         exception_handlers=dict.fromkeys(_REFUSED, refuse),
         responses={"default": {"description": "A problem", "content": {replies.PROBLEM: problem}}},
     )
-    for routes in (updates, forecasts, fleet, series, calendar, history, kept, health, web):
+    for routes in (
+        updates,
+        forecasts,
+        fleet,
+        series,
+        calendar,
+        history,
+        kept,
+        stations,
+        health,
+        web,
+    ):
         app.include_router(routes.router)
     if settings.is_keyed:
         schema = app.openapi()
@@ -87,7 +99,7 @@ async def _start(engine: Engine, compiled: asyncio.Event) -> None:
     settings = engine.settings
     _log.info("compiling the model, which takes some seconds the first time")
     try:
-        await engine.models.compiled(demo.head(engine) if settings.demo else engine.new_head())
+        await engine.models.compiled(engine.new_head())
         while not await _prepare_store(engine):
             await asyncio.sleep(1)
     except Exception:

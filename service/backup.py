@@ -1,4 +1,4 @@
-"""Moving whole series between stores. An export is itself a store: one SQLite file."""
+"""Moving whole series and stations between stores. An export is itself a store: one SQLite file."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from .engine.engine import Engine
-from .engine.stored import log
 from .engine.stored.head import Head
-from .engine.stored.record import decode_head, unseal
+from .engine.stored.record import H, decode_head, unseal
+from .engine.stored.station import StationHead
 from .engine.totals import membership
 from .errors import BoneError, Corrupt, Incompatible, NotFound
-from .stores.base import REVISION, Read, Store, Write, new_revision
+from .stores.base import REVISION, Fields, Read, Store, Write, new_revision
 
 T = TypeVar("T")
 
@@ -21,34 +21,34 @@ _AT_ONCE = 16
 @dataclass
 class Copied:
     series: set[str] = field(default_factory=set)
+    stations: set[str] = field(default_factory=set)
     totals: set[str] = field(default_factory=set)
     """Those that were copied, or have a member that was."""
     problems: list[str] = field(default_factory=list)
 
+    def __str__(self) -> str:
+        stations = f" and {len(self.stations):,} stations" if self.stations else ""
+        return f"{len(self.series):,} series{stations}"
+
 
 async def copy(source: Store, target: Store, only: Sequence[str], replace: bool) -> Copied:
-    """Copy every series, or `only` some, each as of one instant and verified."""
-    copied = Copied()
-    async for names in _pages(source, only):
-        reads = [Read(name) for name in names]
-        writes, totals = [], {}
-        for name, stored, existing in zip(
-            names, await source.read(reads), await target.read(reads), strict=True
-        ):
-            try:
-                write, head = _write(name, _value(stored), _value(existing), replace)
-                writes.append(write)
-                totals[name] = _totals(name, head)
-                with suppress(Corrupt):
-                    totals[name] |= _totals(name, decode_head(name, _value(existing), Head))
-            except (Corrupt, Incompatible, NotFound) as error:
-                copied.problems.append(str(error))
-        for write, done in zip(writes, await target.commit(writes) if writes else (), strict=True):
-            if _value(done):
-                copied.series.add(write.series)
-                copied.totals |= totals[write.series]
-            else:
-                copied.problems.append(f"Series {write.series!r} changed meanwhile. Try again.")
+    """Copy everything, or `only` some series and their stations, each as of one instant."""
+    copied, used = Copied(), set[str]()
+    async for name, head, replaced in _copy(source, target, Head, only, replace, copied.problems):
+        copied.series.add(name)
+        used |= {head.station} if head.station else set()
+        for one in filter(None, (head, replaced)):
+            copied.totals |= {*one.totals, *([name] if one.members else [])}
+    # Stations come last, so that none is older than a series that has learnt from it. One that
+    # comes along with a series never replaces the target's, which other series may use.
+    source, target, wanted = source.stations, target.stations, sorted(used) if only else []
+    if wanted:
+        reads = [Read(name, ()) for name in wanted]
+        there = zip(wanted, await source.read(reads), await target.read(reads), strict=True)
+        wanted = [name for name, ours, theirs in there if _value(ours) and not _value(theirs)]
+    if wanted or not only:
+        stations = _copy(source, target, StationHead, wanted, replace, copied.problems)
+        copied.stations = {name async for name, _, _ in stations}
     return copied
 
 
@@ -64,28 +64,55 @@ async def restore(source: Store, engine: Engine, only: Sequence[str], replace: b
     return copied
 
 
-def _totals(series: str, head: Head) -> set[str]:
-    return {*head.totals, *([series] if head.members else [])}
+async def _copy(
+    source: Store,
+    target: Store,
+    kind: type[H],
+    only: Sequence[str],
+    replace: bool,
+    problems: list[str],
+) -> AsyncIterator[tuple[str, H, H | None]]:
+    """Each record that is verified and copied, with its head and that of the one it replaced."""
+    noun = "series" if kind is Head else "station"
+    async for names in _pages(source, only):
+        reads, writes, heads = [Read(name) for name in names], [], []
+        for name, stored, existing in zip(
+            names, await source.read(reads), await target.read(reads), strict=True
+        ):
+            try:
+                head, replaced = _verified(name, stored := _value(stored), kind), None
+                if (existing := _value(existing)) and not replace:
+                    raise Incompatible(
+                        f"{noun.title()} {name!r} exists already. Give --replace to overwrite it."
+                    )
+            except Corrupt as error:
+                problems.append(str(Corrupt(name, error.cause, noun)))
+            except (Incompatible, NotFound) as error:
+                problems.append(str(error))
+            else:
+                with suppress(Corrupt):
+                    replaced = decode_head(name, existing, kind)
+                expected, stale = existing.pop(REVISION, b""), list(existing.keys() - stored.keys())
+                listing = head.scores(), head.label(name)
+                writes.append(Write(name, expected, new_revision(), stored, stale, *listing))
+                heads.append((name, head, replaced))
+        for one, done in zip(heads, await target.commit(writes) if writes else (), strict=True):
+            if _value(done):
+                yield one
+            else:
+                problems.append(f"{noun.title()} {one[0]!r} changed meanwhile. Try again.")
 
 
-def _write(
-    series: str, stored: dict[str, bytes], existing: dict[str, bytes], replace: bool
-) -> tuple[Write, Head]:
+def _verified(name: str, stored: Fields, kind: type[H]) -> H:
     if not stored:
-        raise NotFound(f"There is no series {series!r}.")
+        raise NotFound(f"There is no series {name!r}.")
     stored.pop(REVISION, None)
-    head = decode_head(series, stored, Head)
-    for name, sealed in stored.items():
-        unseal(series, name, sealed)
-    days = (day for first, last in head.days for day in range(first, last + 1))
-    if lost := set(log.fields(days)) - stored.keys():
-        raise Corrupt(series, f"its field {min(lost)!r} is missing")
-    if existing and not replace:
-        raise Incompatible(f"Series {series!r} exists already. Give --replace to overwrite it.")
-    stale = [name for name in existing if name not in stored and name != REVISION]
-    expected = existing.get(REVISION, b"")
-    listing = head.scores(), head.label(series)
-    return Write(series, expected, new_revision(), stored, stale, *listing), head
+    head = decode_head(name, stored, kind)
+    for field_name, sealed in stored.items():
+        unseal(name, field_name, sealed)
+    if lost := set(head.required()) - stored.keys():
+        raise Corrupt(name, f"its field {min(lost)!r} is missing")
+    return head
 
 
 async def _pages(store: Store, only: Sequence[str]) -> AsyncIterator[Sequence[str]]:

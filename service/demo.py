@@ -17,7 +17,6 @@ from .engine import edits
 from .engine.engine import Engine
 from .engine.ingest import ingest
 from .engine.queries import series as queries
-from .engine.stored.head import Head
 from .engine.update.placing import Outcome, Row
 from .errors import BoneError
 from .times import DAY, HOUR, format_stamp
@@ -54,11 +53,6 @@ _MEMBERS = {"simulated-east": 1.0, "simulated-west": 1.0}
 _LIMIT = 88.0  # the town's daily peak is above this in every season
 
 
-def head(engine: Engine) -> Head:
-    """One with the demo's kind of model."""
-    return engine.new_head(step=_STEP)
-
-
 def things_to_try(url: str, keyed: bool) -> str:
     curl = 'curl -H "Authorization: Bearer $BONE_API_KEY"' if keyed else "curl"
     stamp = format_stamp(time.time() // HOUR * HOUR)
@@ -85,9 +79,7 @@ async def catch_up(engine: Engine, meters: Iterable[str] = (SERIES,)) -> None:
 
 
 async def run(engine: Engine) -> None:
-    """Fill in the fleet, compile the default model for the user's own series, and keep up."""
-    await catch_up(engine, _METERS)
-    await engine.models.compiled(engine.new_head())
+    """Fill in the fleet, and keep up."""
     while True:
         await catch_up(engine, _METERS)
         await asyncio.sleep(10)

@@ -42,12 +42,14 @@ class Unavailable(BoneError):
 
 
 class Corrupt(BoneError):
-    """One series' stored data cannot be read."""
+    """The stored data of one series or station cannot be read."""
 
-    def __init__(self, series: str, cause: str) -> None:
-        super().__init__(
-            f"The stored data of series {series!r} cannot be read: {cause}. Rebuild its model "
-            f"with PUT /series/{series}?relearn=true; if that fails too, use `bone restore` or "
-            "delete the series."
-        )
-        self.series = series
+    def __init__(self, series: str, cause: str, kind: str = "series") -> None:
+        remedy = "Use `bone restore`, or delete the station and send its weather again."
+        if kind == "series":
+            remedy = (
+                f"Rebuild its model with PUT /series/{series}?relearn=true; if that fails too, use "
+                "`bone restore` or delete the series."
+            )
+        super().__init__(f"The stored data of {kind} {series!r} cannot be read: {cause}. {remedy}")
+        self.series, self.cause = series, cause

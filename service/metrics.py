@@ -63,6 +63,10 @@ _GAUGES: dict[str, tuple[str, Callable[[Head], float | None]]] = {
         "1 while the forecasts are not to be trusted.",
         lambda head: head.status_reason is not None,
     ),
+    "series_stale_after_seconds": (
+        "The series' own stale_after, if it has one.",
+        lambda head: head.stale_after,
+    ),
     "observations": ("Readings learnt.", lambda head: head.summary.observations),
     "step_seconds": ("The series' step.", lambda head: head.step),
     "last_reading_timestamp_seconds": (
@@ -100,7 +104,15 @@ async def _fleet(engine: Engine) -> list[Metric]:
             at_risk = (await store.leaders(rank, least[rank], min(count, cap)))[1]
     others = dict.fromkeys([*notable, *at_risk, *await store.names("", cap)])
     chosen = dict.fromkeys([*settings.metrics_watch, *list(others)[:cap]])
+    reach = GaugeMetricFamily(
+        "bone_station_reach_seconds", "How far past now its weather reaches.", labels=["station"]
+    )
+    _, shortest = await engine.stations.store.leaders("stale", 0, max(cap, 1))
+    for name, station in (await engine.stations.heads(shortest)).items():
+        if station:
+            reach.add_metric([name], station.reach)
     return [
+        reach,
         GaugeMetricFamily("bone_fleet_series", "Series stored.", total),
         GaugeMetricFamily(
             "bone_stale_after_seconds",

@@ -71,6 +71,7 @@ class Settings(BaseSettings):
     agents: Annotated[dict[str, str], BeforeValidator(_json_table)] = {}
     agent: AgentSpec = AgentSpec()
     sensitivity: Sensitivity = 1.0
+    station: SeriesId | None = None
 
     retention: Duration = Field("3653d")  # type: ignore[assignment]
     max_future: Duration = Field("24h")  # type: ignore[assignment]

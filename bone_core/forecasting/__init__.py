@@ -15,7 +15,7 @@ from bone_core.forecasting.fleet import (
     warm_up,
 )
 from bone_core.forecasting.forecaster import Forecaster
-from bone_core.forecasting.peaks import Peak, peak
+from bone_core.forecasting.peaks import Peak, mean_load, peak
 from bone_core.forecasting.readings import MAX_LOAD, Reading, Readings
 from bone_core.forecasting.results import LEVELS, Event, Forecast, Result, State, Trace
 from bone_core.forecasting.runtime.traces import keep_traces
@@ -49,6 +49,7 @@ __all__ = [
     "keep_traces",
     "learn_steps",
     "learn_together",
+    "mean_load",
     "peak",
     "reforecast",
     "simulate",

@@ -15,6 +15,7 @@ from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.results import BAND, Floats, Forecast
 
 _PATHS = 1000
+_MEAN_WIDENING = 1.0
 
 
 class Peak(NamedTuple):
@@ -49,6 +50,13 @@ def peak(
     load, *quantiles = np.maximum(np.quantile(highest, wanted), forecast.quantiles(wanted).max(0))
     time = forecast.times[forecast.medians.argmax()]
     return Peak(int(time), float(load), [float(value) for value in quantiles], float(exceedance))
+
+
+def mean_load(forecast: Forecast, levels: Sequence[float]) -> list[float]:
+    """Quantiles of the mean load over all the steps of a forecast, from the same paths."""
+    log_odds = _log_odds(len(forecast.times), round(forecast.persistence, 3))
+    paths = forecast.at_log_odds(log_odds * (_MEAN_WIDENING / tuned.PEAK_WIDENING))
+    return [float(value) for value in np.quantile(paths.mean(0), levels)]
 
 
 def persistence(knots: Floats) -> float:

@@ -83,7 +83,11 @@ groups:
       - alert: BoneSeriesStale
         expr: >-
           time() - max by (series) (bone_last_reading_timestamp_seconds)
-          > scalar(max(bone_stale_after_seconds))
+          > (
+            max by (series) (bone_series_stale_after_seconds)
+            or 0 * max by (series) (bone_last_reading_timestamp_seconds)
+            + scalar(max(bone_stale_after_seconds))
+          )
           unless on () bone:widespread{condition="stale"}
         for: 15m
         labels: {severity: warning}
@@ -91,7 +95,7 @@ groups:
           summary: "The last reading of {{ $labels.series }} is {{ $value | humanizeDuration }} old."
           action: >-
             Check its sender; late readings are still learnt. If it is retired, DELETE /series/{id}.
-            If the feed always runs this late, raise BONE_STALE_AFTER.
+            If the feed always runs this late, raise its stale_after.
 
       - alert: BoneFleetStale
         expr: bone:widespread{condition="stale"}
@@ -102,6 +106,16 @@ groups:
           action: >-
             Check the feed, its key, and the rejections on the fleet dashboard. Then send what was
             missed: a reading sent twice counts once.
+
+      - alert: BoneStationRunningOut
+        expr: max by (station) (bone_station_reach_seconds) < 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The weather of {{ $labels.station }} ends within 24 hours, or has ended."
+          action: >-
+            Check its feed, and send a forecast with PUT /stations/{id}/weather. Until then its
+            series are forecast without weather. If no series uses it, DELETE /stations/{id}.
 
       - alert: BoneSeriesDegraded
         expr: >-

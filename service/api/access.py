@@ -17,7 +17,17 @@ from .keys import Key, Keyring
 
 _OPEN = frozenset({"/", "/docs", "/openapi.json", "/healthz", "/readyz"})
 _NARROWED = frozenset(
-    {"/update", "/forecast", "/forecasts", "/series", "/events", "/attention", "/key"}
+    {
+        "/update",
+        "/forecast",
+        "/forecasts",
+        "/series",
+        "/events",
+        "/attention",
+        "/key",
+        "/scores",
+        "/stations",
+    }
 )
 _KEY, _WRITES = "bone.key", "bone.writes"
 _ANYONE, _NO_ONE = Key(None, "write"), Key(None, "read", ())

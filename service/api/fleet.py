@@ -6,66 +6,124 @@ from itertools import pairwise, starmap
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from ..engine.engine import Engine
 from ..engine.models import by_size
-from ..engine.queries import attention, fleet, forecasts
+from ..engine.queries import attention, fleet, forecasts, scores, stations
 from ..engine.stored.head import Head
-from ..errors import Corrupt, Invalid, NotFound
-from ..fields import SeriesId
+from ..errors import Corrupt, Invalid, NotFound, TooLarge
+from ..fields import ForecastName, SeriesId
 from . import query, replies, schemas
 from .access import key_of
-from .forecasts import as_csv, as_json, size_of
-from .requests import ForecastRequest
+from .forecasts import answer_to, as_csv, as_json, size_of
+from .requests import PAGE, FleetForecastRequest, ForecastRequest
 
 router = APIRouter(tags=["fleet"])
 
-_PAGE = 1000
 _BATCH = 16
 """Few enough that their state is still in the processor's cache when it is used."""
+
+_OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 
 Render = Callable[[str, forecasts.Answer, ForecastRequest], bytes]
 Replies = AsyncIterator[bytes | schemas.Skipped]
 
 
-@router.get(
-    "/forecasts", response_model=schemas.Forecasts, responses={200: {"content": {"text/csv": {}}}}
-)
-async def get_forecasts(
-    request: Request,
-    series: Annotated[list[SeriesId], Query(default_factory=list, max_length=_PAGE)],
-    prefixes: query.Prefix,
+async def _in_query(
+    series: Annotated[list[SeriesId], Query(default_factory=list, max_length=PAGE)],
+    prefix: Annotated[str, Query(max_length=128, description="Only ids that start so.")] = "",
     horizon: Annotated[str | None, Query(examples=["24h"])] = None,
     day: Annotated[str | None, Query(examples=["tomorrow"])] = None,
     quantiles: str = "0.05,0.5,0.95",
     peaks: bool = False,
     form: replies.Format = None,
-    limit: Annotated[int, Query(ge=1, le=_PAGE, description="Series in a page.")] = _PAGE,
+    limit: Annotated[int, Query(ge=1, le=PAGE, description="Series in a page.")] = PAGE,
     after: query.After = "",
+) -> FleetForecastRequest:
+    given = {"series": series, "prefix": prefix, "horizon": horizon, "day": day, "peaks": peaks}
+    page = {"format": form, "limit": limit, "after": after, "quantiles": query.listed(quantiles)}
+    return query.validated(FleetForecastRequest, given | page)
+
+
+InQuery = Annotated[FleetForecastRequest, Depends(_in_query)]
+
+
+@router.post("/forecasts", response_model=schemas.Forecasts, responses=_OR_CSV)
+async def keep_forecasts(
+    request: Request,
+    wanted: InQuery,
+    keep: Annotated[ForecastName | None, Query(description="The name to keep them under.")] = None,
+    body: FleetForecastRequest | None = None,
 ) -> Response:
+    """As `GET /forecasts`, and each forecast is kept under a name before it is in the reply."""
+    given = body.model_dump(exclude_unset=True) if body else {}
+    if twice := given.keys() & request.query_params.keys():
+        raise Invalid(f"{min(twice)}: it is in both the query and the body. Give it once.")
+    if not (wanted := wanted.model_copy(update={"keep": keep} | given)).keep:
+        raise Invalid("keep: give the name to keep the forecasts under, or use GET.")
+    return await get_forecasts(request, wanted)
+
+
+@router.get("/forecasts", response_model=schemas.Forecasts, responses=_OR_CSV)
+async def get_forecasts(request: Request, wanted: InQuery) -> Response:
     """A forecast for each series, in order of id. Those that have none are listed as `skipped`.
 
     For the next page, pass `next` as `after`, or follow the `Link` header.
     """
-    engine = replies.engine_of(request)
-    given = {"horizon": horizon, "day": day, "quantiles": query.listed(quantiles), "peaks": peaks}
-    asked = query.validated(ForecastRequest, {k: v for k, v in given.items() if v is not None})
-    if series:
-        key_of(request.scope).require(*series)
-        names = sorted({name for name in series if name.startswith(prefixes) and name > after})
-        names, following = fleet.page(names, limit)
+    engine, key = replies.engine_of(request), key_of(request.scope)
+    given = wanted.model_dump(
+        include={"horizon", "day", "quantiles", "peaks", "keep"}, exclude_none=True
+    )
+    asked, prefixes = query.validated(ForecastRequest, given), key.within(wanted.prefix)
+    if wanted.series:
+        key.require(*wanted.series)
+        names = sorted({n for n in wanted.series if n.startswith(prefixes) and n > wanted.after})
+        names, following = fleet.page(names, wanted.limit)
     else:
-        names, following = await fleet.names(engine, prefixes, after, limit)
+        names, following = await fleet.names(engine, prefixes, wanted.after, wanted.limit)
     headers = query.link_to_next(request, after=following)
-    if not replies.wants_csv(request, form):
-        body = _as_json(_replies(engine, names, asked, as_json), following)
+    if not replies.wants_csv(request, wanted.format):
+        body = _as_json(_replies(request, names, asked, as_json), following)
         return StreamingResponse(body, 200, headers, "application/json")
-    if peaks:
+    if asked.peaks:
         raise Invalid("peaks: a CSV has a row for each step, and none for days. Ask for JSON.")
-    body = _as_csv(_replies(engine, names, asked, as_csv), asked.quantiles)
+    body = _as_csv(_replies(request, names, asked, as_csv), asked.quantiles)
     return StreamingResponse(body, 200, headers, "text/csv")
+
+
+@router.get("/scores", response_model=schemas.FleetScores, responses=_OR_CSV)
+async def get_fleet_scores(
+    request: Request,
+    prefixes: query.Prefix,
+    start: query.Start = None,
+    end: query.End = None,
+    limit: Annotated[int, Query(ge=1, le=PAGE, description="Series in a page.")] = PAGE,
+    after: query.After = "",
+    form: replies.Format = None,
+) -> Response:
+    """Each series' scores, in order of id. For the next page, pass `next` as `after`."""
+    engine, scored, skipped = replies.engine_of(request), {}, []
+    names, following = await fleet.names(engine, prefixes, after, limit)
+
+    async def one(series: str) -> None:
+        try:
+            scored[series] = replies.scores(await scores.scores(engine, series, start, end))
+        except (Corrupt, Invalid, NotFound) as error:
+            skipped.append({"series": series, "reason": str(error)})
+
+    for at in range(0, len(names), _BATCH):
+        await asyncio.gather(*map(one, names[at : at + _BATCH]))
+    found = sorted(scored.items())
+    if replies.wants_csv(request, form):
+        rows = ([series, name, *one.values()] for series, own in found for name, one in own.items())
+        text = replies.csv_of([["series", "name", *schemas.Score.__annotations__], *rows])
+        response = Response(text, media_type="text/csv")
+    else:
+        listed = [{"id": series, "scores": own} for series, own in found]
+        response = replies.json({"series": listed, "skipped": skipped, "next": following})
+    response.headers.update(query.link_to_next(request, after=following))
+    return response
 
 
 @router.get("/events", response_model=schemas.FleetEvents)
@@ -90,7 +148,7 @@ async def list_fleet_events(
 async def get_attention(
     request: Request,
     prefixes: query.Prefix,
-    limit: Annotated[int, Query(ge=1, le=_PAGE, description="Series for each condition.")] = 20,
+    limit: Annotated[int, Query(ge=1, le=PAGE, description="Series for each condition.")] = 20,
     offset: Annotated[int, Query(ge=0, le=10**9, description="How many of the worst to skip.")] = 0,
     condition: Annotated[
         schemas.ConditionName | None, Query(description="List only its series. All are counted.")
@@ -108,14 +166,18 @@ async def get_attention(
             engine, prefixes, condition, slice(offset, offset + limit)
         )
     ]
-    return replies.json({"conditions": surveys})
+    places = slice(offset, offset + limit) if condition in (None, "no_weather") else slice(0)
+    count, heads = await stations.running_out(engine, prefixes, places)
+    short = list(starmap(replies.station, heads.items()))
+    weather = {"condition": "no_weather", "count": count, "series": [], "stations": short}
+    return replies.json({"conditions": [*surveys, weather]})
 
 
 async def _replies(
-    engine: Engine, names: list[str], asked: ForecastRequest, render: Render
+    request: Request, names: list[str], asked: ForecastRequest, render: Render
 ) -> Replies:
     def start(batch: list[str]) -> asyncio.Future[list[forecasts.Answer | BaseException]]:
-        asks = (forecasts.forecast(engine, name, asked.day or asked.horizon) for name in batch)
+        asks = (answer_to(request, name, asked) for name in batch)
         return asyncio.gather(*asks, return_exceptions=True)
 
     # A batch is read from the store while the one before it is computed.
@@ -123,7 +185,7 @@ async def _replies(
     started = pairwise(map(start, [*batches, []]))
     for batch, (answers, _) in zip(batches, started, strict=False):
         for series, answer in zip(batch, await answers, strict=True):
-            if isinstance(answer, Corrupt | Invalid | NotFound):
+            if isinstance(answer, Corrupt | Invalid | NotFound | TooLarge):
                 yield {"series": series, "reason": str(answer)}
             elif isinstance(answer, BaseException):
                 raise answer

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -11,16 +12,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import orjson
 from fastapi import APIRouter, Request, Response
-from numpy.typing import NDArray
 
-from bone_core.forecasting import LEVELS, Forecast, peak
+from bone_core.forecasting import Forecast, mean_load, peak
 
 from ..engine import keeping
 from ..engine.models import by_size
-from ..engine.queries import forecasts, scores
+from ..engine.queries import forecasts
 from ..engine.queries.forecasts import Answer
-from ..engine.stored import kept
 from ..engine.stored.head import Head
+from ..engine.stored.weather import Rows
 from ..times import format_stamp
 from . import query, replies
 from .access import key_of, require_write_key
@@ -38,7 +38,6 @@ _PARAMETERS = {
 }
 _DESCRIBED = [{"name": n, "in": "query", "schema": schema} for n, schema in _PARAMETERS.items()]
 
-_KNOTS = {level: place for place, level in enumerate(LEVELS)}
 
 Limits = tuple[float | None, float | None]
 
@@ -56,20 +55,29 @@ async def forecast_with_weather(request: Request, asked: ForecastRequest) -> Res
     if asked.keep:
         require_write_key(request.scope)
     weather = [(row.timestamp, row.features) for row in asked.weather]
-    engine = replies.engine_of(request)
-    span = asked.day or asked.horizon
-    answer = await forecasts.forecast(engine, asked.series, span, weather, asked.explain)
+    answer = await answer_to(request, asked.series, asked, weather)
     reply = await by_size(size_of(answer, asked), as_json, asked.series, answer, asked)
-    if asked.keep:
-        levels = tuple(sorted({*asked.quantiles, *scores.BAND}))
-        points = [
-            (at, kept.Point(point["load"], point["quantiles"]))
-            for at, point in zip(
-                answer.forecast.times.tolist(), _points(answer.forecast, levels), strict=True
-            )
-        ]
-        await keeping.keep(engine, asked.series, asked.keep, points)
     return Response(reply, media_type="application/json")
+
+
+async def answer_to(
+    request: Request, series: str, asked: ForecastRequest, weather: Rows = ()
+) -> Answer:
+    engine, key, span = (
+        replies.engine_of(request),
+        key_of(request.scope),
+        asked.day or asked.horizon,
+    )
+    if asked.keep:
+        answer = await keeping.forecast(
+            engine, series, asked.keep, asked.quantiles, span, weather, asked.explain
+        )
+    else:
+        answer = await forecasts.forecast(engine, series, span, weather, asked.explain)
+    if key.is_held:  # a warning may name a station
+        warnings = tuple(map(key.told, answer.forecast.warnings))
+        return answer._replace(forecast=replace(answer.forecast, warnings=warnings))
+    return answer
 
 
 def size_of(answer: Answer, asked: ForecastRequest) -> int:
@@ -81,7 +89,7 @@ def as_csv(series: str, answer: Answer, asked: ForecastRequest) -> bytes:
     """A row for each step. No id needs quotes, and JSON writes numbers as CSV does, but quickly."""
     head, forecast, _ = answer
     values, limits = (
-        _quantiles(forecast, (0.5, *dict.fromkeys(asked.quantiles))),
+        forecasts.quantiles(forecast, (0.5, *dict.fromkeys(asked.quantiles))),
         _limits(head, asked),
     )
     chances = (
@@ -121,7 +129,7 @@ def as_json(series: str, answer: Answer, asked: ForecastRequest) -> bytes:
 
 def _points(forecast: Forecast, levels: tuple[float, ...]) -> list[dict[str, Any]]:
     labels = [str(level) for level in levels]
-    values = _quantiles(forecast, (0.5, *levels)).tolist()
+    values = forecasts.quantiles(forecast, (0.5, *levels)).tolist()
     return [
         {
             "timestamp": format_stamp(at),
@@ -130,13 +138,6 @@ def _points(forecast: Forecast, levels: tuple[float, ...]) -> list[dict[str, Any
         }
         for at, (median, *quantiles) in zip(forecast.times.tolist(), values, strict=True)
     ]
-
-
-def _quantiles(forecast: Forecast, levels: tuple[float, ...]) -> NDArray[np.float64]:
-    """The usual levels are knots, and need no interpolation."""
-    if _KNOTS.keys() >= set(levels):
-        return forecast.knots.take([_KNOTS[level] for level in levels], 1)
-    return forecast.quantiles(levels)
 
 
 def _limits(head: Head, asked: ForecastRequest) -> Limits:
@@ -154,10 +155,12 @@ def _days(
         own = forecast[dates == date]
         at, load, quantiles, exceedance = peak(own, levels, *limits)
         band = dict(zip(map(str, levels), quantiles, strict=True))
+        mean, *around = mean_load(own, (0.5, *levels))
         yield {
             "date": date,
             "steps": len(own.times),
             "peak": {"timestamp": format_stamp(at), "load": load, "quantiles": band},
+            "mean": {"load": mean, "quantiles": dict(zip(map(str, levels), around, strict=True))},
             "exceedance": None if limits == (None, None) else exceedance,
         }
 

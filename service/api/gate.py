@@ -130,7 +130,7 @@ class Gate:
 
     def _check_room(self, path: str, size: int, coming: int) -> None:
         largest = self._settings.max_body_bytes
-        limit = largest if path == "/update" else min(largest, _OTHER_BODY_BYTES)
+        limit = largest if _takes_files(path) else min(largest, _OTHER_BODY_BYTES)
         if size > limit:
             raise TooLarge(f"The body is over the limit of {limit:,} bytes. Send it in parts.")
         if self._pending_bytes + coming > _BODIES_PENDING * largest:
@@ -141,11 +141,17 @@ class Gate:
         return Unavailable("The service is overloaded, and took nothing in. Try again shortly.")
 
 
+def _takes_files(path: str) -> bool:
+    return path == "/update" or path.startswith("/stations/")
+
+
 def _check_type(header: bytes, path: str) -> None:
     """Browsers send other types from any page without asking, so this also stops forged writes."""
     kind = header.partition(b";")[0].strip().lower()
-    if kind != b"application/json" and (kind, path) != (b"text/csv", "/update"):
-        raise Unsupported("Send `Content-Type: application/json`, or text/csv to /update.")
+    if kind != b"application/json" and not (kind == b"text/csv" and _takes_files(path)):
+        raise Unsupported(
+            "Send `Content-Type: application/json`, or text/csv to /update or a station."
+        )
 
 
 def _replaying(body: bytes, then: Receive) -> Receive:

@@ -11,7 +11,7 @@ from .. import words
 from ..engine.queries import series as queries
 from ..engine.queries.series import Past
 from ..engine.stored import log
-from ..engine.stored.head import COMPLETENESS
+from ..engine.stored.head import COMPLETENESS, RESTATED
 from ..times import format_stamp
 from . import query, replies, schemas
 from .series import Id
@@ -70,6 +70,7 @@ def _readings(past: Past) -> Iterator[dict[str, Any]]:
         features = zip(head.columns, values[log.FEATURES :], strict=True)
         reading: dict[str, Any] = dict(zip(_COLUMNS, fixed, strict=True))
         reading["features"] = words.gathered(dict(features))
+        reading["features"].pop(RESTATED, None)
         if COMPLETENESS in head.columns:
             reading["completeness"] = reading["features"].pop(COMPLETENESS, 1.0)
         if forecasts:

@@ -59,7 +59,4 @@ async def get_scores(
 ) -> Response:
     """Each kept forecast against the readings, and `last_week`, the load 168 hours earlier."""
     scores = await audit.scores(replies.engine_of(request), series, start, end)
-    named = {
-        name: dict(zip(schemas.Score.__annotations__, s, strict=True)) for name, s in scores.items()
-    }
-    return replies.json({"series": series, "scores": named})
+    return replies.json({"series": series, "scores": replies.scores(scores)})

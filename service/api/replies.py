@@ -15,15 +15,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
-from .. import errors
+from .. import errors, words
 from ..engine.engine import Engine
 from ..engine.queries.attention import is_stale
 from ..engine.stored.head import Head, Summary
 from ..engine.stored.kept import Point
+from ..engine.stored.station import StationHead
 from ..fields import explain
 from ..times import format_duration, format_stamp
 from .access import key_of
-from .schemas import Progress
+from .schemas import Progress, Score
 
 PROBLEM = "application/problem+json"
 
@@ -121,9 +122,24 @@ def entry(engine: Engine, series: str, head: Head | None) -> dict[str, Any]:
     }
 
 
+def station(name: str, head: StationHead | None) -> dict[str, Any]:
+    """A `Station`."""
+    return {
+        "id": name,
+        "features": words.features_of(head.columns) if head else [],
+        "first_timestamp": head and stamp(head.first),
+        "last_timestamp": head and stamp(head.last),
+        "reach_seconds": head.reach if head and head.last is not None else None,
+    }
+
+
 def event(stored: dict[str, Any]) -> dict[str, Any]:
     told = {name: value for name, value in stored.items() if name != "raised"}
     return told | {name: format_stamp(stored[name]) for name in ("onset", "detected")}
+
+
+def scores(named: Mapping[str, tuple[object, ...]]) -> dict[str, dict[str, object]]:
+    return {name: dict(zip(Score.__annotations__, one, strict=True)) for name, one in named.items()}
 
 
 def kept(point: Point) -> dict[str, Any]:

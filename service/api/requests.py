@@ -1,7 +1,7 @@
 """The bodies of requests, with the checks that they must pass."""
 
 from collections import Counter
-from typing import Annotated, NotRequired, Self
+from typing import Annotated, Literal, NotRequired, Self
 
 from pydantic import (
     AfterValidator,
@@ -35,7 +35,7 @@ from ..fields import (
     check_limits,
 )
 from ..measures import Measure
-from ..times import HOUR, CalendarDay, Stamp
+from ..times import HOUR, CalendarDay, Duration, Stamp
 
 _WEATHER: JsonValue = [{"timestamp": "2025-03-07T11:00:00Z", "features": {"temperature": 5.5}}]
 OBSERVATION = {
@@ -48,6 +48,8 @@ OBSERVATION = {
 Level = Annotated[float, Field(gt=0, lt=1, allow_inf_nan=False)]
 Limit = Annotated[Number, Strict(False)]  # it may come as the text of a query
 _MAX_POINTS = 50_000
+PAGE = 1000
+"""The most series in a page."""
 
 
 def _example(body: JsonValue) -> ConfigDict:
@@ -73,6 +75,31 @@ class Weather(BaseModel):
     weather: list[WeatherRow] = Field(max_length=MAX_WEATHER_ROWS)
 
 
+class StationWeather(BaseModel, extra="forbid"):
+    weather: list[WeatherRow]
+
+
+class FeatureNames(BaseModel):
+    features: list[FeatureName]
+
+
+class FleetForecastRequest(BaseModel):
+    """The parameters of the query, for those who would rather send them as JSON."""
+
+    model_config = _example({"day": "tomorrow", "keep": "bid"})
+
+    series: list[SeriesId] = Field([], max_length=PAGE)
+    prefix: str = Field("", max_length=128)
+    horizon: str | None = None
+    day: str | None = None
+    quantiles: list[Level] | None = Field(None, max_length=99)
+    peaks: bool = False
+    format: Literal["json", "csv"] | None = None
+    limit: int = Field(PAGE, ge=1, le=PAGE)
+    after: str = Field("", max_length=128)
+    keep: ForecastName | None = None
+
+
 class ForecastRequest(BaseModel):
     model_config = _example({"series": "nyc", "horizon": "24h", "weather": _WEATHER})
 
@@ -82,7 +109,7 @@ class ForecastRequest(BaseModel):
     weather: list[WeatherRow] = Field([], max_length=MAX_WEATHER_ROWS)
     day: CalendarDay | None = Field(None, description="A local day, in place of `horizon`.")
     explain: bool = Field(False, description="Give each point its `parts`.")
-    peaks: bool = Field(False, description="Add `days`: each local day's peak.")
+    peaks: bool = Field(False, description="Add `days`: each local day's peak and mean.")
     limit: Limit | None = Field(None, description="In place of the series' own limits.")
     lower_limit: Limit | None = None
     keep: ForecastName | None = Field(None, description="Store the points under this name.")
@@ -145,6 +172,19 @@ class SeriesSettings(BaseModel):
     limit: Number | None = Field(None, description="A capacity that the load should stay below.")
     lower_limit: Number | None = Field(None, description="One for feed-in, to stay above.")
     sum: Members | None = Field(None, description="Makes it a total: ids, or a weight for each.")
+    sum_from: Stamp | None = Field(
+        None, description="When the members in `sum` take over. By default, after its last reading."
+    )
+    station: SeriesId | None = Field(
+        None, description="Whose weather it learns and forecasts with."
+    )
+    stale_after: Duration | None = Field(None, description="In place of the service's.")
+
+    @model_validator(mode="after")
+    def _dated_with_members(self) -> Self:
+        if self.sum_from is not None and not self.sum:
+            raise ValueError("sum_from: it dates a `sum`. Give the members too")
+        return self
 
 
 class NewExclusion(BaseModel):

@@ -7,7 +7,9 @@ from typing_extensions import TypedDict
 
 Status = Literal["empty", "warming_up", "ok", "degraded", "corrupt"]
 EventKind = Literal["regime_change", "data_fault"]
-ConditionName = Literal["limit_at_risk", "regime_change", "data_fault", "degraded", "stale"]
+ConditionName = Literal[
+    "limit_at_risk", "regime_change", "data_fault", "degraded", "no_weather", "stale"
+]
 
 
 class Problem(TypedDict):
@@ -58,10 +60,16 @@ class Peak(TypedDict):
     quantiles: dict[str, float]
 
 
+class Mean(TypedDict):
+    load: float
+    quantiles: dict[str, float]
+
+
 class Day(TypedDict):
     date: str
     steps: int
     peak: Peak
+    mean: Mean
     exceedance: float | None
 
 
@@ -119,11 +127,43 @@ class Score(TypedDict):
     bias: float | None
     coverage: float | None
     after_the_fact: int
+    pinball: float | None
 
 
 class Scores(TypedDict):
     series: str
     scores: dict[str, Score]
+
+
+class SeriesScores(TypedDict):
+    id: str
+    scores: dict[str, Score]
+
+
+class FleetScores(TypedDict):
+    series: list[SeriesScores]
+    skipped: list[Skipped]
+    next: str | None
+
+
+class Station(TypedDict):
+    id: str
+    features: list[str]
+    first_timestamp: str | None
+    last_timestamp: str | None
+    reach_seconds: int | None
+
+
+class Stations(TypedDict):
+    stations: list[Station]
+    next: str | None
+
+
+class StationReceipt(Station):
+    rows: int
+    changed: int
+    expired: int
+    notes: list[str]
 
 
 class SeriesEntry(Progress):
@@ -152,6 +192,13 @@ class Runlength(TypedDict):
     weight: float
 
 
+class Membership(TypedDict):
+    series: str
+    weight: float
+    start: str | None
+    end: str | None
+
+
 class SeriesDetail(SeriesEntry):
     agent: JsonValue
     sensitivity: float
@@ -164,7 +211,10 @@ class SeriesDetail(SeriesEntry):
     coverage: float | None
     expected_runlength: float | None
     runlengths: list[Runlength]
+    station: str | None
+    stale_after: str
     sum: dict[str, float] | None
+    memberships: list[Membership]
     completeness: float | None
     totals: list[str]
     forecasts: list[str]
@@ -221,6 +271,7 @@ class Condition(TypedDict):
     condition: ConditionName
     count: int
     series: list[Case]
+    stations: NotRequired[list[Station]]
 
 
 class Attention(TypedDict):
@@ -246,6 +297,11 @@ class WeatherRow(TypedDict):
 
 class StoredWeather(TypedDict):
     weather: list[WeatherRow]
+
+
+class StationWeather(StoredWeather):
+    station: str
+    next: str | None
 
 
 class Exclusion(TypedDict):

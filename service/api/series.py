@@ -11,10 +11,11 @@ from ..engine import edits
 from ..engine.queries import fleet
 from ..engine.queries import series as queries
 from ..engine.stored.head import Exclusion
+from ..engine.stored.station import LEAST_REACH, StationHead
 from ..engine.stored.weather import Features
 from ..engine.totals import membership
 from ..fields import SeriesId
-from ..times import Stamp, format_stamp
+from ..times import END, Stamp, format_duration, format_stamp
 from . import query, replies, requests, schemas
 from .access import key_of
 
@@ -64,9 +65,12 @@ async def configure_series(
     if settings and settings.agent:
         changes["agent"] = settings.agent.model_dump_json()
     members = (changes.pop("sum") or {}) if "sum" in changes else None
-    key_of(request.scope).require(*members or ())
+    changes.pop("sum_from", None)
+    key_of(request.scope).require(*members or (), *filter(None, [changes.get("station")]))
     changes |= {name: getattr(defaults, name) for name, value in changes.items() if value is None}
-    created = await edits.configure(engine, series, changes, relearn, members)
+    created = await edits.configure(
+        engine, series, changes, relearn, members, settings.sum_from if settings else None
+    )
     return replies.json(await _detail(request, series), 201 if created else 200)
 
 
@@ -121,7 +125,9 @@ async def set_weather(request: Request, series: Id, body: requests.Weather) -> R
 
 async def _detail(request: Request, series: str) -> dict[str, Any]:
     engine, key = replies.engine_of(request), key_of(request.scope)
-    head, members, runlengths = await queries.describe(engine, series)
+    head, members, runlengths, station = await queries.describe(engine, series)
+    shown = head.station if head.station and key.reaches(head.station) else None
+    spans = ((n, span) for n, own in members.spans.items() if key.reaches(n) for span in own)
     return replies.entry(engine, series, head) | {
         "agent": orjson.loads(head.agent),
         "sensitivity": head.sensitivity,
@@ -134,12 +140,33 @@ async def _detail(request: Request, series: str) -> dict[str, Any]:
         "coverage": head.summary.coverage,
         "expected_runlength": head.summary.expected_runlength,
         "runlengths": [{"steps": steps, "weight": weight} for steps, weight in runlengths],
-        "sum": {n: weight for n, weight in members.items() if key.reaches(n)} if members else None,
+        "station": shown,
+        "stale_after": format_duration(head.stale_after or engine.settings.stale_after),
+        "sum": {n: w for n, w in members.latest.items() if key.reaches(n)}
+        if head.members
+        else None,
+        "memberships": [
+            {
+                "series": name,
+                "weight": weight,
+                "start": replies.stamp(start or None),
+                "end": replies.stamp(end if end < END else None),
+            }
+            for name, (start, end, weight) in spans
+        ],
         "completeness": head.completeness,
         "totals": list(filter(key.reaches, head.totals)),
         "forecasts": sorted(head.kept),
-        "warnings": head.forecaster.hints,
+        "warnings": [*head.forecaster.hints, *map(key.told, _about(head.station, station))],
     }
+
+
+def _about(name: str | None, station: StationHead | None) -> list[str]:
+    if not (name and station) or station.reach >= LEAST_REACH:
+        return []
+    if station.last is None:
+        return [station.absent(name)]
+    return [f"The weather of the station {name!r} ends at {format_stamp(station.last)}. Send more."]
 
 
 def _exclusions(series: str, excluded: Sequence[Exclusion]) -> Response:

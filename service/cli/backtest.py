@@ -83,6 +83,7 @@ def backtest(
     future_weather: Annotated[
         bool, typer.Option("--future-weather", help="Let each forecast know the coming features.")
     ] = False,
+    observed: modelling.Weather = None,
     weather_forecast: modelling.WeatherForecast = None,
     config: Config = None,
 ) -> None:
@@ -93,10 +94,11 @@ def backtest(
     from ..report import Run, render, score, section
     from ..settings import load
 
-    check_outputs([file.path, weather_forecast], out, report)
+    check_outputs([file.path, observed, weather_forecast], out, report)
     settings = load(config, agent=agent, timezone=file.options.timezone, country=file.country)
     table = file.read(compare=",".join(compare or ()))
     schedule = _schedule(horizon, issue_at, data_delay, {s.step for s in table.series.values()})
+    modelling.add_weather(observed, file, table)
     weather = modelling.weather_of(weather_forecast, file, table)
     foresee = future_weather or bool(weather)
     use_device(settings.device)

@@ -22,6 +22,7 @@ def forecast(
     out: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Write here, not to standard output.")
     ] = None,
+    observed: modelling.Weather = None,
     weather_forecast: modelling.WeatherForecast = None,
     agent: modelling.Agent = None,
     config: Config = None,
@@ -32,10 +33,11 @@ def forecast(
     from ..device import use_device
     from ..settings import load
 
-    check_outputs([file.path, weather_forecast], out)
+    check_outputs([file.path, observed, weather_forecast], out)
     settings = load(config, agent=agent, timezone=file.options.timezone, country=file.country)
     table = file.read(keep_unloaded=True)
     seconds = modelling.horizon_of(horizon, {series.step for series in table.series.values()})
+    came = modelling.add_weather(observed, file, table)
     weather = modelling.weather_of(weather_forecast, file, table)
     use_device(settings.device)
     notes, frames = [*table.notes, *zone_notes(table, settings.timezone)], []
@@ -49,6 +51,8 @@ def forecast(
 
         times = state.last + np.arange(series.step, seconds + 1, series.step)
         coming = readings[readings.times > state.last].features_at(times)
+        for feature, values in modelling.weather_at(came, times).items():
+            coming[feature] = np.where(np.isnan(coming[feature]), values, coming[feature])
         for feature, values in modelling.weather_at(weather, times).items():
             coming[feature] = np.where(np.isnan(values), coming[feature], values)
         made = forecaster.forecast(state, seconds, Readings(times, np.zeros(len(times)), coming))

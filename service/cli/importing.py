@@ -35,6 +35,9 @@ def import_(
     as_id: Annotated[
         str | None, typer.Option("--as", metavar="ID", help="The id to give the series.")
     ] = None,
+    station: Annotated[
+        str | None, typer.Option(metavar="ID", help="The station whose weather they take.")
+    ] = None,
     api_key: ApiKey = None,
     ca_file: CaFile = None,
 ) -> None:
@@ -50,7 +53,7 @@ def import_(
         typer.echo(f"\n{describe(*next(iter(series.items())))}")
     try:
         with Client(url, api_key=api_key, ca_file=ca_file, timeout=_TIMEOUT) as client:
-            infos = [_prepare(client, name, one, file) for name, one in series.items()]
+            infos = [_prepare(client, name, one, file, station) for name, one in series.items()]
             warnings = [w for one in infos for w in one.warnings + zone_notes(table, one.timezone)]
             for warning in dict.fromkeys(warnings):
                 typer.echo(warning)
@@ -64,7 +67,9 @@ def import_(
         raise BoneError("\n  ".join([f"Readings refused: {len(refusals):,}.", *refusals[:5]]))
 
 
-def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> SeriesInfo:
+def _prepare(
+    client: Client, name: str, series: Series, file: LoadFile, station: str | None
+) -> SeriesInfo:
     """Create the series. One that exists keeps every setting that no flag names."""
     step = format_duration(series.step)
     is_new = False
@@ -89,7 +94,12 @@ def _prepare(client: Client, name: str, series: Series, file: LoadFile) -> Serie
     options = file.options
     measure = None if options.measure == "interval" else options.measure
     info = client.configure(
-        name, step=step, timezone=options.timezone, country=file.country, measure=measure
+        name,
+        step=step,
+        timezone=options.timezone,
+        country=file.country,
+        measure=measure,
+        station=station,
     )
     if is_new and series.zone and not info.timezone:
         return client.configure(name, timezone=series.zone)

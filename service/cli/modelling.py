@@ -1,6 +1,7 @@
 """What the commands that forecast from a file share: their flags, and the forecaster."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,6 +26,12 @@ WeatherForecast = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE", dir_okay=False, help="The features as they were forecast, by time."
+    ),
+]
+Weather = Annotated[
+    Path | None,
+    typer.Option(
+        "--weather", metavar="FILE", dir_okay=False, help="The weather as it came, by time."
     ),
 ]
 
@@ -70,20 +77,47 @@ def horizon_of(text: str, steps: Iterable[int]) -> int:
     return seconds
 
 
+def add_weather(path: Path | None, file: LoadFile, table: Table) -> dict[str, Series]:
+    """Give every series the columns of a file of weather, beneath its own. Returns them."""
+    if path is None:
+        return {}
+    weather = _read_weather("--weather", path, file, table, every_word=True)
+    for name, series in table.series.items():
+        features = weather_at(weather, series.times)
+        if not any(np.isfinite(values).any() for values in features.values()):
+            raise FileError(
+                f"--weather: {path.name} has no row within the time of {name!r}. Check its dates."
+            )
+        for feature, own in series.features.items():
+            features[feature] = np.where(np.isnan(own), features.get(feature, np.nan), own)
+        table.series[name] = replace(series, features=features)
+    return weather
+
+
+def _read_weather(
+    flag: str, path: Path, file: LoadFile, table: Table, every_word: bool = False
+) -> dict[str, Series]:
+    features = {name for series in table.series.values() for name in series.features}
+    try:
+        weather = read_weather(
+            path.read_bytes(), file.options, features, table.ends, None, every_word
+        )
+    except FileError as error:
+        raise FileError(f"{flag}: {error}") from None
+    warn_of_rejections(weather, f"Rows of {path.name}")
+    table.notes.extend(f"{path.name}: {note}" for note in weather.notes)
+    return weather.series
+
+
 def weather_of(path: Path | None, file: LoadFile, table: Table) -> dict[str, Series]:
     """The columns of a weather forecast that are features of the file, whose notes it adds to."""
     if path is None:
         return {}
     features = {name for series in table.series.values() for name in series.features}
-    try:
-        weather = read_weather(path.read_bytes(), file.options, features, table.ends)
-    except FileError as error:
-        raise FileError(f"--weather-forecast: {error}") from None
-    warn_of_rejections(weather, f"Rows of {path.name}")
-    table.notes.extend(f"{path.name}: {note}" for note in weather.notes)
-    if not (shared := {name: one for name, one in weather.series.items() if name in features}):
+    weather = _read_weather("--weather-forecast", path, file, table)
+    if not (shared := {name: one for name, one in weather.items() if name in features}):
         raise FileError(
-            f"--weather-forecast: its columns, {listed(weather.series)}, are no features of "
+            f"--weather-forecast: its columns, {listed(weather)}, are no features of "
             f"{file.path.name}, which has {listed(sorted(features)) or 'none'}. Name them alike."
         )
     return shared

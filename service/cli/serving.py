@@ -72,18 +72,18 @@ def export(
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
             target = SQLiteStore(written := Path(folder, file.name))
             copied = _run(backup.copy(source, target, series or (), replace=False), source, target)
-            if not (copied.series or copied.problems):
+            if not (copied.series or copied.stations or copied.problems):
                 raise Invalid(
                     f"The store has no series, so {file} is left as it was. Check BONE_REDIS_URL, "
                     "BONE_REDIS_PREFIX or BONE_DATA_DIR."
                 )
             if copied.problems and file.exists():
                 file = file.with_name(f"{file.name}.partial")
-            if copied.series:
+            if copied.series or copied.stations:
                 written.replace(file)
     except OSError as error:
         raise Invalid(f"Cannot write {file}: {error.strerror}.") from error
-    _report(f"Exported {len(copied.series):,} series to {file}.", copied.problems)
+    _report(f"Exported {copied} to {file}.", copied.problems)
 
 
 @plain_errors()
@@ -111,7 +111,7 @@ def restore(
         return await backup.restore(source, engine, series or (), replace)
 
     copied = _run(checked(), source, engine)
-    _report(f"Restored {len(copied.series):,} series from {file}.", copied.problems)
+    _report(f"Restored {copied} from {file}.", copied.problems)
 
 
 def _run(copying: "Awaitable[Copied]", *opened: "Store | Engine") -> "Copied":

@@ -48,7 +48,8 @@ async def _upgrade(engine: "Engine") -> tuple[Counter[bool], list[str]]:
         try:
             counts.update([await edits.upgrade(engine, series)])
             if head and head.members:
-                await following.link(engine, series, await membership.members_of(engine, series))
+                names = (await membership.members_of(engine, series)).followed
+                await following.link(engine, series, names)
         except Corrupt as error:
             problems.append(str(error))
         except NotFound:

@@ -25,7 +25,7 @@ async def run(engine: Engine) -> None:
 
 
 async def renew(engine: Engine) -> int:
-    """Some of the series whose risk is due, or that a query found behind. Returns how many."""
+    """Some series whose risk or silence is due, or that a query found behind. Returns how many."""
     _, due = await ranked(engine, "due", END - time.time(), 8 * _AT_ONCE)
     names = {*due, *(engine.behind.pop() for _ in range(min(len(engine.behind), _AT_ONCE)))}
     slots = asyncio.Semaphore(_AT_ONCE)

@@ -33,40 +33,46 @@ async def configure(
     changes: Mapping[str, Any],
     relearn: bool,
     members: Mapping[str, float] | None = None,
+    members_from: Instant | None = None,
 ) -> bool:
     """Create a series or change its settings, and say whether it was created.
 
-    With `members` it is a total, which is summed afresh; with an empty mapping it is one no more.
+    With `members` it is a total of those from a time on; with an empty mapping it is one no more.
     """
     shared = await membership.check(engine, series, members) if members else {}
     if members and changes.get("step", shared["step"]) != shared["step"]:
         raise Invalid(f"step: a total has its members' step, {format_duration(shared['step'])}.")
 
-    async def edit(record: Record) -> tuple[bool, Iterable[str]]:
-        head = record.head
-        step, measure, before = head.step, head.measure, (head.forecaster, head.model_features)
-        former = () if members is None else await membership.define(record, members)
+    async def edit(record: Record) -> tuple[bool, int, Iterable[str]]:
+        head, since, former = record.head, 0, set[str]()
+        step, measure, before = head.step, head.measure, _bearing(head)
         for name, value in {"step": shared.get("step", step), **changes}.items():
             setattr(head, name, value)
+        if members is not None:
+            since, former = await membership.define(record, members, members_from)
         if head.measure not in (measure, head.method):
             metering.forget(record)
         if head.step != step:
-            await membership.refuse_if_member(engine, series, head, "change its step")
             if head.members and not members:
                 raise Incompatible(f"step: a total has its members' step, {format_duration(step)}.")
-        if changed := (_checked(head), head.model_features) != before or relearn:
-            if head.step != step:
-                await _check_step(record)
+            await _check_step(record)
+            await membership.let_go(engine, series, head, "change its step")
+        if changed := _bearing(head) != before or relearn:
             replay.forget(record)
         await replay.replay(engine, record, 0 if changed else END)
         await commit(engine, record)
-        return not record.revision, former
+        return not record.revision, 0 if relearn else since, former
 
-    created, former = await engine.change(series, edit, partial(engine.new_head, **shared))
+    created, since, former = await engine.change(series, edit, partial(engine.new_head, **shared))
     await following.link(engine, series, former, linked=False)
     if members or relearn:
-        await membership.mend(engine, series)
+        await membership.mend(engine, series, since)
     return created
+
+
+def _bearing(head: Head) -> object:
+    """The settings that bear on the model."""
+    return _checked(head), head.station, head.in_order({*head.feature_columns, *head.inputs}, {})
 
 
 async def _check_step(record: Record) -> None:
@@ -181,6 +187,7 @@ async def set_weather(
     """Replace the weather forecast that is stored with a series."""
 
     async def edit(record: Record) -> dict[int, weather.Features]:
+        await replay.replay(engine, record)
         placed = weather.place(record.head, rows)
         await weather.replace(record, placed)
         await commit(engine, record)

@@ -13,6 +13,8 @@ from ..stores.base import Store
 from .batching import Batcher
 from .models import Models
 from .stored.head import Head
+from .stored.log import Table
+from .stored.station import StationHead
 from .transactions import Transactions
 
 
@@ -21,6 +23,10 @@ class Engine(Transactions[Head]):
         super().__init__(store, Head, Instruments())
         self.settings = settings
         self.models = Models(settings.device)
+        self.stations = Transactions(store.stations, StationHead, self.instruments)
+        self.samples: dict[object, Table] = {}
+        self.sampled_bytes = 0
+        """Stations' weather on the grids of series: see `feeds`."""
         self.query_slots = asyncio.Semaphore(32)
         """It bounds the memory of the queries under way."""
         self.behind: set[str] = set()
@@ -33,7 +39,7 @@ class Engine(Transactions[Head]):
 
     def new_head(self, **given: Any) -> Head:
         """With the settings given, and the service's defaults for the others."""
-        names = ("step", "timezone", "country", "sensitivity")
+        names = ("step", "timezone", "country", "sensitivity", "station")
         defaults = {name: getattr(self.settings, name) for name in names}
         return Head(**{**defaults, "agent": self._default_agent, **given}, created=int(time.time()))
 

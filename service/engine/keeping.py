@@ -4,12 +4,42 @@ import time
 from collections.abc import Sequence
 
 from ..errors import Invalid
-from ..times import DAY, Instant
+from ..times import DAY, Day, Instant
 from .engine import Engine
-from .stored import grid, kept
+from .queries import forecasts
+from .queries.scores import BAND
+from .stored import grid, kept, weather
 from .stored.record import Record
+from .update.committing import commit
 
 _AHEAD = 62 * DAY  # so that all of next month fits
+
+
+async def forecast(
+    engine: Engine,
+    series: str,
+    name: str,
+    levels: Sequence[float],
+    span: int | Day,
+    rows: weather.Rows = (),
+    explain: bool = False,
+) -> forecasts.Answer:
+    """Make a forecast and keep it, in one transaction. The band that is scored is always kept."""
+    levels = sorted({*levels, *BAND})
+    labels = list(map(str, levels))
+
+    async def edit(record: Record) -> forecasts.Answer:
+        answer = await forecasts.of(engine, span, rows, explain, record)
+        times, values = answer.forecast.times, forecasts.quantiles(answer.forecast, (0.5, *levels))
+        points = {
+            at: kept.Point(median, dict(zip(labels, band, strict=True)))
+            for at, (median, *band) in zip(times.tolist(), values.tolist(), strict=True)
+        }
+        await kept.keep(record, name, points, engine.settings.retention)
+        await commit(engine, record)
+        return answer
+
+    return await engine.change(series, edit)
 
 
 async def keep(

@@ -1,4 +1,4 @@
-"""Where the models run: each kind is compiled once, and no short job waits for a long one."""
+"""Where the models run: each agent is compiled once, and no short job waits for a long one."""
 
 import asyncio
 import os
@@ -21,7 +21,7 @@ SHORT = 300
 """Steps. A series with more to learn takes a thread and a slot for long runs."""
 MANY_ROWS = 500
 """More are sorted and packed on a thread."""
-_KINDS = 64
+_AGENTS = 64
 _LONG_RUNS = min(max((os.cpu_count() or 1) - 1, 1), 6)  # they leave a core to live readings
 _QUICK_STEPS = 128
 _QUICK_FORECAST = 96  # steps
@@ -42,13 +42,13 @@ class Models:
         self._compiler = ThreadPoolExecutor(2, "compiler")
         self._short = ThreadPoolExecutor(2, "short run")
         self._long = ThreadPoolExecutor(_LONG_RUNS, "long run")
-        self._compilations = lru_cache(_KINDS)(self._compile)
+        self._compilations = lru_cache(_AGENTS)(self._compile)
         self._quick_forecasts = Batcher(_forecast_here, _QUICK_FORECASTS)
         self._slow_forecasts = Batcher(_forecast_on_thread)
 
     def compiled(self, head: Head) -> asyncio.Future[None]:
-        """Await this before using a series' model. A new kind compiles once, delaying no other."""
-        return self._compilations(head.step, head.agent)
+        """Await this before using a series' model. A new agent compiles once, delaying no other."""
+        return self._compilations(head.agent)
 
     async def run(
         self, forecaster: Forecaster, steps: int, long: bool, work: Callable[..., T], *given: Any
@@ -70,9 +70,9 @@ class Models:
     def _is_quick(self, forecaster: Forecaster) -> bool:
         return self._on_cpu and forecaster.agent == "default"
 
-    def _compile(self, step: int, agent: str) -> asyncio.Future[None]:
+    def _compile(self, agent: str) -> asyncio.Future[None]:
         def run() -> None:
-            warm_up(Forecaster(step, agent=stored_recipe(agent)))
+            warm_up(Forecaster(agent=stored_recipe(agent)))
 
         if cause := why_missing(agent):
             structlog.get_logger().error("a series' agent is missing", detail=cause)

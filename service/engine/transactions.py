@@ -52,7 +52,7 @@ class Transactions(Generic[H]):
                     return await look(Record.of(self._kind, read, stored, self._reads.submit))
                 if create is None:
                     raise NotFound(self._kind.absent(name))
-                return await look(Record(name, create(), self._reads.submit))
+                return await look(self.unsaved(name, create()))
             except Conflict:
                 self.instruments.conflicts.inc()
                 await asyncio.sleep(random.uniform(0, 0.001 * 2**attempt))
@@ -82,6 +82,9 @@ class Transactions(Generic[H]):
             return await self.view(name, edit, create, likely)
         finally:
             self.release(name)
+
+    def unsaved(self, name: str, head: H) -> Record[H]:
+        return Record(name, head, self._reads.submit)
 
     def hold(self, name: str) -> bool:
         """Take a record's turn if it is free, so that this process does not race with itself."""

@@ -10,32 +10,41 @@ from .. import words
 from ..times import HOUR
 from .layout import feature_name
 from .options import FileError, ReadOptions
-from .reader import read
+from .reader import Known, read, scan
 from .table import Series, Table
 
-_CONVENTIONS = ("timezone", "date_order", "decimal", "encoding", "keep_last")
+CONVENTIONS = ("timezone", "date_order", "decimal", "encoding", "keep_last")
 _UNIT_AND_HEIGHT = re.compile(r"[ _]\d+ ?m\b|\s*[(\[].*", re.IGNORECASE)
 
 
 def read_weather(
-    data: bytes, like: ReadOptions, features: Collection[str] = (), ends: bool = False
+    data: bytes,
+    like: ReadOptions,
+    features: Collection[str] = (),
+    ends: bool = False,
+    known: Known | None = None,
+    every_word: bool = False,
 ) -> Table:
     """A series for each column of numbers or flags, and for each known word, at the rows' times.
 
     It is named as the feature would be; or as the one of `features` that only its unit or its
     height sets it apart from. Stamps are guessed to be `ends` only where the load's are: a forecast
-    from midnight also runs from 01:00 to 00:00.
+    from midnight also runs from 01:00 to 00:00. For a service, with `known`, it reads text only.
     """
-    conventions = like.model_dump(include=set(_CONVENTIONS))
+    conventions = like.model_dump(include=set(CONVENTIONS))
     options = ReadOptions(wide=True, measure="interval", average=True, **conventions)
     options = options.model_copy(update={"step": HOUR, "stamps": None if ends else "start"})
     try:
-        table = read(data, options, weather=True)
+        if known:
+            source = scan(data, options, text_only=True, weather=True)
+            table = source.table(dict.fromkeys(source.names, known))
+        else:
+            table = read(data, options, weather=True)
     except FileError as error:
         flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", str(error))}
-        if flags <= set(_CONVENTIONS):
+        if flags <= set(CONVENTIONS):
             raise
-        usable = ", ".join(f"--{name}".replace("_", "-") for name in _CONVENTIONS)
+        usable = ", ".join(f"--{name}".replace("_", "-") for name in CONVENTIONS)
         raise FileError(f"{error} (Only {usable} apply to this file; else mend it.)") from None
     names = {column: feature_name(column) for column in table.measured}
     for feature in sorted(set(features) - set(names.values())):
@@ -48,7 +57,7 @@ def read_weather(
         for column, one in table.measured.items()
     }
     for name in list(filter(words.is_worded, series)):
-        said = series[name] if name in features else series.pop(name)
+        said = series[name] if every_word or name in features else series.pop(name)
         for other in features:  # a word that the file never has holds nowhere
             if words.is_worded(other) and words.feature_of(other) == words.feature_of(name):
                 series.setdefault(other, replace(said, loads=0 * said.loads))

@@ -74,6 +74,10 @@ class Write(NamedTuple):
 class Store(Protocol):
     """`read` and `commit` return each series' error in its place; the rest raise `Unavailable`."""
 
+    @property
+    def stations(self) -> "Store":
+        """The stations, which are kept as series are, and apart from them."""
+
     async def read(self, reads: Sequence[Read]) -> Sequence[Fields | BoneError]: ...
 
     async def commit(self, writes: Sequence[Write]) -> Sequence[bool | BoneError]:

@@ -4,6 +4,7 @@ Series fall into 64 buckets. A bucket's keys share a hash tag, so that even in a
 changes a series and the indexes that list it.
 """
 
+import copy
 import hashlib
 import heapq
 import secrets
@@ -28,16 +29,18 @@ _RANK = {rank: number for number, rank in enumerate(RANKS)}
 class RedisStore:
     def __init__(self, url: str, *, prefix: str, timeout: float, wait_replicas: int | None) -> None:
         self._mark = f"return '{secrets.token_hex()}'"
-        self._buckets = [f"{prefix}:{{{tag}}}" for tag in _evenly_spread_tags()]
-        self._indexes = {
-            bucket: [f"{bucket}:{index}".encode() for index in ("names", "labels", *RANKS)]
-            for bucket in self._buckets
-        }
+        self._name_buckets([f"{prefix}:{{{tag}}}" for tag in _evenly_spread_tags()])
         self._commit, self._delete, self._search = (
             (files(__package__) / f"{name}.lua").read_bytes()
             for name in ("commit", "delete", "search")
         )
         self._link = Link(url, timeout, wait_replicas)
+
+    @property
+    def stations(self) -> "RedisStore":
+        other = copy.copy(self)
+        other._name_buckets([f"{bucket}:stations" for bucket in self._buckets])
+        return other
 
     async def read(self, reads: Sequence[Read]) -> Sequence[Fields | BoneError]:
         commands: list[tuple[str, Command]] = []
@@ -112,6 +115,10 @@ class RedisStore:
 
     async def close(self) -> None:
         await self._link.close()
+
+    def _name_buckets(self, buckets: list[str]) -> None:
+        self._buckets, indexes = buckets, ("names", "labels", *RANKS)
+        self._indexes = {b: [f"{b}:{index}".encode() for index in indexes] for b in buckets}
 
     def _script(self, bucket: str, writes: Sequence[Write]) -> Command:
         keys, plan, values = list[bytes | str](self._indexes[bucket]), [], list[bytes]()

@@ -6,6 +6,7 @@ processes can race before SQLite 3.51.3.
 """
 
 import asyncio
+import copy
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
@@ -28,11 +29,16 @@ CREATE TABLE IF NOT EXISTS series (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS fields (series TEXT, name TEXT, value BLOB, PRIMARY KEY (series, name));
 CREATE TABLE IF NOT EXISTS probe (value BLOB);
 """
-_SELECT_ALL = "SELECT name, CAST(value AS BLOB) FROM fields WHERE series = ?"
+_STATIONS = """
+CREATE {0} TABLE IF NOT EXISTS stations (name TEXT PRIMARY KEY, label, stale) WITHOUT ROWID;
+CREATE {0} TABLE IF NOT EXISTS weather (series, name, value BLOB, PRIMARY KEY (series, name));
+"""
+# In queries, `$list` and `$fields` are the two tables of the series, or those of the stations.
+_SELECT_ALL = "SELECT name, CAST(value AS BLOB) FROM $fields WHERE series = ?"
 _SELECT_SOME = f"{_SELECT_ALL} AND name IN (SELECT value FROM json_each(?))"
-_PUT = """INSERT INTO fields VALUES (?, ?, ?)
+_PUT = """INSERT INTO $fields VALUES (?, ?, ?)
 ON CONFLICT (series, name) DO UPDATE SET value = excluded.value"""
-_LIST = """INSERT INTO series (name, label) VALUES (?, ?)
+_LIST = """INSERT INTO $list (name, label) VALUES (?, ?)
 ON CONFLICT (name) DO UPDATE SET label = excluded.label"""
 _STILL_WRITABLE = 1  # second after a write. Anyone may ping, and each probe syncs the disk.
 
@@ -42,6 +48,7 @@ class SQLiteStore:
 
     def __init__(self, path: Path, mode: Literal["ro", "rw", "rwc"] = "rwc") -> None:
         self._written_at, self._refused_bytes = -float("inf"), 0
+        self._tables = "series", "fields"
         try:
             path = path.resolve()
             if mode == "rwc":
@@ -53,11 +60,20 @@ class SQLiteStore:
             self._db.executescript(_SCHEMA if mode == "rwc" else "SELECT name FROM series LIMIT 1")
             if mode == "rwc":
                 self._add_indexes()
+            if not self._db.execute("PRAGMA table_info(weather)").fetchone():
+                # A file that is only read, and is from before there were stations, has none.
+                self._db.executescript(_STATIONS.format("" if mode == "rwc" else "TEMP"))
         except (OSError, sqlite3.Error) as error:
             raise Invalid(
                 f"Cannot open {path} as a store: {error}. Check the path and its permissions."
             ) from error
         self._thread = ThreadPoolExecutor(1, "sqlite")
+
+    @property
+    def stations(self) -> "SQLiteStore":
+        other = copy.copy(self)
+        other._tables = "stations", "weather"
+        return other
 
     async def read(self, reads: Sequence[Read]) -> Sequence[Fields | BoneError]:
         return await self._transact(lambda: [self._read(*read) for read in reads])
@@ -74,31 +90,34 @@ class SQLiteStore:
 
     async def delete(self, series: str) -> bool:
         def delete() -> bool:
-            self._db.execute("DELETE FROM fields WHERE series = ?", [series])
-            return self._db.execute("DELETE FROM series WHERE name = ?", [series]).rowcount > 0
+            self._db.execute(self._own("DELETE FROM $fields WHERE series = ?"), [series])
+            return (
+                self._db.execute(self._own("DELETE FROM $list WHERE name = ?"), [series]).rowcount
+                > 0
+            )
 
         return await self._transact(delete, "IMMEDIATE")
 
     async def names(self, after: str, limit: int, prefix: str = "", text: str = "") -> list[str]:
         where, arguments = _matching(after, prefix, text)
-        query = f"SELECT name FROM series WHERE {where} ORDER BY name LIMIT ?"
+        query = f"SELECT name FROM $list WHERE {where} ORDER BY name LIMIT ?"
         return await self._column(query, *arguments, limit)
 
     async def count(self, prefix: str = "", text: str = "") -> int:
         where, arguments = _matching("", prefix, text)
         # Without a condition, SQLite counts whole pages at once.
-        query = "SELECT count(*) FROM series" + (f" WHERE {where}" if prefix or text else "")
+        query = "SELECT count(*) FROM $list" + (f" WHERE {where}" if prefix or text else "")
         counts: list[int] = await self._column(query, *(arguments if prefix or text else ()))
         return counts[0]
 
     async def leaders(self, rank: str, threshold: float, limit: int) -> tuple[int, list[str]]:
         counts: list[int]
-        counts = await self._column(f"SELECT count(*) FROM series WHERE {rank} >= ?", threshold)
-        query = f"SELECT name FROM series ORDER BY {rank} DESC, name DESC LIMIT ?"
+        counts = await self._column(f"SELECT count(*) FROM $list WHERE {rank} >= ?", threshold)
+        query = f"SELECT name FROM $list ORDER BY {rank} DESC, name DESC LIMIT ?"
         return counts[0], await self._column(query, limit)
 
     async def scoring(self, rank: str, threshold: float) -> list[str]:
-        query = f"SELECT name FROM series WHERE {rank} >= ? ORDER BY {rank} DESC, name DESC"
+        query = f"SELECT name FROM $list WHERE {rank} >= ? ORDER BY {rank} DESC, name DESC"
         return await self._column(query, threshold)
 
     async def ping(self) -> None:
@@ -143,31 +162,38 @@ class SQLiteStore:
                     self._db.execute(f"ALTER TABLE series ADD COLUMN {rank} DEFAULT 0")
                 self._db.execute(f"CREATE INDEX IF NOT EXISTS by_{rank} ON series ({rank})")
 
+    def _own(self, query: str) -> str:
+        return query.replace("$list", self._tables[0]).replace("$fields", self._tables[1])
+
     def _read(self, series: str, fields: Sequence[str] | None) -> Fields:
         if fields is None:
-            return dict(self._db.execute(_SELECT_ALL, [series]))
+            return dict(self._db.execute(self._own(_SELECT_ALL), [series]))
         names = orjson.dumps([REVISION, *fields]).decode()
-        return dict(self._db.execute(_SELECT_SOME, [series, names]))
+        return dict(self._db.execute(self._own(_SELECT_SOME), [series, names]))
 
     def _write(self, write: Write) -> bool:
         series = write.series
         if self._read(series, ()).get(REVISION, b"") != write.expected:
             return False
         put = {**write.put, REVISION: write.revision}
-        self._db.executemany(_PUT, [(series, name, value) for name, value in put.items()])
         self._db.executemany(
-            "DELETE FROM fields WHERE series = ? AND name = ?",
+            self._own(_PUT), [(series, name, value) for name, value in put.items()]
+        )
+        self._db.executemany(
+            self._own("DELETE FROM $fields WHERE series = ? AND name = ?"),
             [(series, name) for name in write.drop],
         )
         if write.label is not None:
-            self._db.execute(_LIST, [series, write.label])
+            self._db.execute(self._own(_LIST), [series, write.label])
         if ranks := ", ".join(f"{rank} = ?" for rank in write.scores):
-            query = f"UPDATE series SET {ranks} WHERE name = ?"
-            self._db.execute(query, [*write.scores.values(), series])
+            query = f"UPDATE $list SET {ranks} WHERE name = ?"
+            self._db.execute(self._own(query), [*write.scores.values(), series])
         return True
 
     async def _column(self, query: str, *arguments: object) -> list[T]:
-        return await self._transact(lambda: [row[0] for row in self._db.execute(query, arguments)])
+        return await self._transact(
+            lambda: [row[0] for row in self._db.execute(self._own(query), arguments)]
+        )
 
     async def _transact(self, work: Callable[[], T], mode: str = "DEFERRED") -> T:
         def transact() -> T:

@@ -138,6 +138,30 @@ SCENARIOS = {
             201: {},
         },
     ),
+    "a meter that reports once a day is silent only after its own time": (
+        fleet(5000, "stale", 0)
+        + last_reading("east", 0)
+        + gauge("bone_series_stale_after_seconds", 18000, series="east"),
+        {
+            290: {},
+            320: firing(
+                "BoneSeriesStale", "The last reading of east is 5h 20m 0s old.", series="east"
+            ),
+        },
+    ),
+    "a station runs out of weather, and gets more": (
+        gauge("up", 1)
+        + gauge("bone_station_reach_seconds", 90000, 100, 80000, 200, 90000, station="lhr"),
+        {
+            110: {},
+            120: firing(
+                "BoneStationRunningOut",
+                "The weather of lhr ends within 24 hours, or has ended.",
+                station="lhr",
+            ),
+            201: {},
+        },
+    ),
     "a silent feed": (
         fleet(5000, "stale", 0, 120, 5000, 200, 0) + last_reading("east", 0, 200, 12000),
         {

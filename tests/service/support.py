@@ -155,16 +155,16 @@ class Api:
         ]
         return sum(values) if values else None
 
-    def stored(self, series):
+    def stored(self, series, stations=False):
         """A series' fields as they lie in the store."""
-        return self._with_store(lambda store: store.read([Read(series)]))[0]
+        return self._with_store(lambda store: store.read([Read(series)]), stations)[0]
 
-    def tamper(self, series, **fields):
+    def tamper(self, series, stations=False, **fields):
         """Replace some fields. None removes one."""
         put = {name: value for name, value in fields.items() if value is not None}
-        drop, expected = list(fields.keys() - put.keys()), self.stored(series)[REVISION]
+        drop, expected = list(fields.keys() - put.keys()), self.stored(series, stations)[REVISION]
         write = Write(series, expected, new_revision(), put, drop)
-        assert self._with_store(lambda store: store.commit([write])) == [True]
+        assert self._with_store(lambda store: store.commit([write]), stations) == [True]
 
     def copy_head(self, series, names):
         """Series that can be listed, and no more: a quick way to a large fleet."""
@@ -180,11 +180,11 @@ class Api:
         head = json.encode(json.decode(self.stored(series)["head"][8:]) | changes)
         self.tamper(series, head=xxh3_64_digest(head) + head)
 
-    def _with_store(self, use):
+    def _with_store(self, use, stations=False):
         async def run():
             store = open_store(self.settings)
             try:
-                return await use(store)
+                return await use(store.stations if stations else store)
             finally:
                 await store.close()
 

@@ -47,6 +47,9 @@ def test_peaks_are_by_local_day_and_the_gauge_follows_the_limit(fleet, set_clock
     [day] = reply["days"]
     assert day["exceedance"] == pytest.approx(0.5, abs=0.05)
     assert day["peak"]["timestamp"] == max(reply["points"], key=lambda p: p["load"])["timestamp"]
+    low, middle, high = day["mean"]["quantiles"].values()
+    assert low < middle == day["mean"]["load"] < high < day["peak"]["quantiles"]["0.95"]
+    assert middle == pytest.approx(sum(p["load"] for p in reply["points"]) / 23, rel=0.01)
     assert fleet.metric("bone_limit_probability", series="fleet-2") == pytest.approx(0.5, abs=0.08)
     fleet.configure("fleet-2", 422, lower_limit=1e9)
     fleet.configure("fleet-2", limit=None)

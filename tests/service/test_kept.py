@@ -1,10 +1,13 @@
 """Kept forecasts and their scores."""
 
+import io
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from bone_client import Client
 from tests import servers
 from tests.service.support import (
     HOUR,
@@ -44,6 +47,8 @@ def test_scores_equal_those_computed_by_hand(api, name):
     actual = np.array([row["load"] for row in day])
     low, median, high = np.array([list(point["quantiles"].values()) for point in bid]).T
     last_week = np.array([row["load"] for row in readings[-24 - WEEK : -WEEK]])
+    misses = {0.05: actual - low, 0.5: actual - median, 0.95: actual - high}
+    pinball = np.mean([np.maximum(q * miss, (q - 1) * miss) for q, miss in misses.items()])
     scores = api.get(f"/series/{name}/scores")["scores"]
     for label, forecast in {"bid": median, "vendor": 1.1 * actual, "last_week": last_week}.items():
         assert scores[label] == pytest.approx(
@@ -54,6 +59,7 @@ def test_scores_equal_those_computed_by_hand(api, name):
                 "bias": (forecast - actual).mean(),
                 "coverage": ((low <= actual) & (actual <= high)).mean() if label == "bid" else None,
                 "after_the_fact": 0,
+                "pinball": pinball if label == "bid" else None,
             }
         )
 
@@ -66,6 +72,33 @@ def test_scores_equal_those_computed_by_hand(api, name):
     csv = api.client.get(f"/series/{name}/history?format=csv&forecasts=bid&limit=9999").text
     assert csv.splitlines()[0].endswith(",forecasts.bid")
     assert csv.splitlines()[-1].endswith(f",{median[-1]}")
+
+
+def test_a_fleet_is_kept_and_scored_by_the_page(api, name):
+    meters = [rows(f"{name}-{n}", 48, seed=n) for n in range(3)]
+    api.update([row for meter in meters for row in meter[:24]])
+    api.create(f"{name}-empty")
+    asked = {"prefix": f"{name}-", "day": "2024-01-02"}
+    first = api.call("POST", "/forecasts", params=asked | {"keep": "bid", "limit": 2})
+    rest = api.call("POST", "/forecasts", json=asked | {"keep": "bid", "after": first["next"]})
+    assert [one["series"] for one in rest["skipped"]] == [f"{name}-empty"]
+    for n, bid in zip(range(3), first["forecasts"] + rest["forecasts"], strict=True):
+        assert [p | {"issued": 0} for p in bid["points"]] == [
+            p | {"issued": 0} for p in points(api, f"{name}-{n}")
+        ]
+    assert "keep" in api.call("POST", "/forecasts", 422, params=asked)["detail"]
+    assert "once" in api.call("POST", "/forecasts", 422, params=asked, json=asked)["detail"]
+
+    with Client(str(api.client.base_url)) as client:
+        assert len(client.forecasts(keep="other", **asked).to_frame()) == 72
+        api.update([row for meter in meters for row in meter[24:]])
+        frame = client.fleet_scores(prefix=f"{name}-").to_frame()
+    page = api.get("/scores", prefix=f"{name}-", limit=1, after=f"{name}-0")
+    own = api.get(f"/series/{name}-1/scores")["scores"]
+    assert (page["series"], page["next"]) == ([{"id": f"{name}-1", "scores": own}], f"{name}-1")
+    assert frame.loc[f"{name}-1", "bid"].to_dict() == own["bid"] == own["other"]
+    csv = api.client.get("/scores", params={"prefix": f"{name}-", "format": "csv"}).text
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(csv), index_col=[0, 1]), frame)
 
 
 def test_a_point_is_replaced_only_until_its_reading_comes(api, name):

@@ -53,6 +53,9 @@ def teams(request, tmp_path_factory):
         owner.configure(FOREIGN, limit=-1e6, description="Meter of the south")
         owner.create("south-total", sum=[OWN, FOREIGN])
         owner.create("north-total", sum=[OWN, FOREIGN])
+        weather = [{"timestamp": stamp(0), "features": {"temperature": 1}}]
+        owner.call("PUT", f"/stations/{FOREIGN}/weather", json={"weather": weather})
+        owner.configure("z", station=FOREIGN)
         assert owner.events(FOREIGN)
         yield owner, Api(held, owner.settings)
 
@@ -141,7 +144,9 @@ def test_totals_and_files_show_a_held_key_nothing_of_others(teams):
     assert held.get(f"/series/{OWN}")["totals"] == ["north-total"]
     assert held.get("/series/north-total")["sum"] == {OWN: 1}
     held.configure("north-spy", 403, sum=[FOREIGN])
+    held.configure("north-spy", 403, station=FOREIGN)
     held.get("/series/north-spy", 404)
+    assert "south" not in str([held.get("/series/z"), held.get("/forecast", series="z")])
 
     owner = teams[0]
     owner.create("south-of-z", sum=["z"])

@@ -94,6 +94,24 @@ def test_a_meter_that_reports_once_a_day_raises_its_alerts(own_api):
     assert list(listed(own_api, "data_fault")) == ["m"]
 
 
+def test_a_series_is_stale_by_its_own_time_if_it_has_one(set_clock, own_api):
+    def stale():
+        return [one["id"] for one in own_api.get("/series")["series"] if one["stale"]]
+
+    own_api.update(until("daily", MIDNIGHT, 3) + until("live", MIDNIGHT, 3))
+    assert own_api.configure("daily", stale_after="30h")["stale_after"] == "30h"
+    assert stale() == list(listed(own_api, "stale")) == ["live"]
+    assert own_api.get("/forecast", series="daily")["warnings"] == []
+    assert own_api.metric("bone_series_stale_after_seconds") == 30 * HOUR
+
+    set_clock(MIDNIGHT + 30 * HOUR)
+    assert stale() == ["daily", "live"]
+    wait_for(lambda: len(listed(own_api, "stale")) == 2, "the clock", 30)
+    own_api.update(until("daily", MIDNIGHT + DAY, 24))
+    assert list(listed(own_api, "stale")) == ["live"]
+    assert own_api.configure("daily", stale_after=None)["stale"]
+
+
 def test_a_reading_ahead_of_the_clock_waits_for_its_time(set_clock, api, name):
     readings = until(name, MIDNIGHT + 22 * HOUR)
     api.update(readings[:-4])

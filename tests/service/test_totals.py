@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from bone_service.engine.totals import following as totals
+from bone_service.engine.totals import sums
 from bone_service.errors import Unavailable
 from bone_service.times import DAY
 from tests.service.support import START, WEEK, counts, in_process, observations, rows, scaled
+
+EVER = "1970-01-01T00:00:00Z"
 
 
 def loads(api, series):
@@ -105,9 +108,9 @@ def test_a_retry_mends_a_request_that_ended_before_the_total(api, name, monkeypa
     np.testing.assert_allclose(loads(api, name), summed(members))
 
 
-def test_new_members_replace_the_history_and_free_the_old(api, name):
+def test_new_members_from_the_start_replace_the_history_and_free_the_old(api, name):
     first, second, _ = fleet(api, name, 3, 31, 30)
-    api.configure(name, sum={f"{name}.0": 1, f"{name}.1": -0.5})
+    api.configure(name, sum={f"{name}.0": 1, f"{name}.1": -0.5}, sum_from=EVER)
     api.call("DELETE", f"/series/{name}.2", 204)
     api.update([first[30], second[30]])
     np.testing.assert_allclose(loads(api, name), summed([first, second], [1, -0.5]))
@@ -115,6 +118,15 @@ def test_new_members_replace_the_history_and_free_the_old(api, name):
     api.assert_alike(name, f"{name} twin")
     api.call("DELETE", f"/series/{name}", 204)
     assert api.get(f"/series/{name}.0")["totals"] == []
+
+
+def test_an_old_duplicate_in_a_live_batch_sums_only_its_own_step(api, name, monkeypatch):
+    members, steps, rows_of = fleet(api, name, 3, 3 * WEEK + 1, 3 * WEEK), [], sums.rows
+    monkeypatch.setattr(
+        sums, "rows", lambda *given: steps.append(len(given[-1])) or rows_of(*given)
+    )
+    api.update([members[0][5], *(member[-1] for member in members)])
+    assert steps == [2]
 
 
 def test_what_would_break_a_total_is_refused(api, name):
@@ -141,7 +153,7 @@ def test_what_would_break_a_total_is_refused(api, name):
 
 def test_a_sum_past_all_bounds_is_a_data_fault_and_life_goes_on(api, name):
     first, second = fleet(api, name, 2, 2 * WEEK + 5, 2 * WEEK)
-    api.configure(name, sum={f"{name}.0": 1000, f"{name}.1": 1})
+    api.configure(name, sum={f"{name}.0": 1000, f"{name}.1": 1}, sum_from=EVER)
     first[2 * WEEK]["load"] = 2**48
     for hour in range(2 * WEEK, 2 * WEEK + 5):
         api.update([first[hour], second[hour]])
@@ -153,7 +165,9 @@ def test_a_sum_past_all_bounds_is_a_data_fault_and_life_goes_on(api, name):
 @pytest.mark.parametrize("weights", [[99, 1], [1, 1], [98, 1, 1]], ids=str)
 def test_a_total_goes_on_for_weeks_with_a_stand_in(api, name, weights):
     live, *silent = fleet(api, name, len(weights), 4 * WEEK, WEEK)
-    api.configure(name, sum={f"{name}.{n}": weight for n, weight in enumerate(weights)})
+    api.configure(
+        name, sum={f"{name}.{n}": weight for n, weight in enumerate(weights)}, sum_from=EVER
+    )
     for start, stop in [(WEEK, WEEK + 2), (WEEK + 2, 4 * WEEK - 1), (4 * WEEK - 1, 4 * WEEK)]:
         api.update(live[start:stop])
         expected = summed([live, *(4 * one[:WEEK] for one in silent)], weights)

@@ -49,7 +49,7 @@ def thresholds(settings: Settings, news: int) -> dict[str, float]:
 
 
 def is_stale(head: Head, settings: Settings) -> bool:
-    return time.time() - head.last_heard >= settings.stale_after
+    return time.time() - head.last_heard >= (head.stale_after or settings.stale_after)
 
 
 def silence(head: Head) -> str:

@@ -1,17 +1,16 @@
 """Forecasts of a stored series, to a horizon or for a calendar day."""
 
-import asyncio
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bone_core.forecasting import MAX_HORIZON, Forecast, Forecaster
+from bone_core.forecasting import LEVELS, MAX_HORIZON, Forecast
 
-from ... import words
 from ...errors import Invalid, NotFound
 from ...times import HOUR, Day, format_duration, format_stamp
 from .. import outlook
@@ -23,6 +22,7 @@ from .attention import is_stale, silence
 from .series import catch_up
 
 _LONGEST_PAUSE = 6 * HOUR
+_KNOTS = {level: place for place, level in enumerate(LEVELS)}
 
 
 class Answer(NamedTuple):
@@ -35,40 +35,36 @@ async def forecast(
     engine: Engine, series: str, span: int | Day, rows: weather.Rows = (), explain: bool = False
 ) -> Answer:
     """Every step to a horizon, or of a day. The `rows` are laid over the stored weather."""
+    return await engine.view(series, partial(of, engine, span, rows, explain))
 
-    async def look(record: Record) -> Answer:
-        head = record.head
-        await catch_up(engine, record)
-        last = head.summary.last
-        if last is None:
-            raise NotFound(f"Series {series!r} has no reading yet. Send one with POST /update.")
-        origin = last if head.newest == last else await _last_received(record, last)
-        skipped, horizon = (
-            _horizon(head, span) if isinstance(span, int) else _day(head, origin, span)
-        )
-        if horizon == head.step == HOUR and not (
-            rows or explain or max(head.weather_until, origin) > last
-        ):
-            return Answer(
-                head, Forecast(np.array([last + HOUR]), np.array([head.summary.ahead], float)), {}
-            )
 
+async def of(
+    engine: Engine, span: int | Day, rows: weather.Rows, explain: bool, record: Record
+) -> Answer:
+    await catch_up(engine, record)
+    head, last = record.head, record.head.summary.last
+    if last is None:
+        raise NotFound(f"Series {record.series!r} has no reading yet. Send one with POST /update.")
+    origin = last if head.newest == last else await _last_received(record, last)
+    skipped, horizon = _horizon(head, span) if isinstance(span, int) else _day(head, origin, span)
+    more = rows or explain or head.station or head.next_change <= last + HOUR
+    if horizon == head.step == HOUR and not more and max(head.weather_until, origin) <= last:
+        made = Forecast(np.array([last + HOUR]), np.array([head.summary.ahead], float))
+        parts = outlook.Parts()
+    else:
         async with engine.query_slots:
-            query, warnings = await outlook.query(record, horizon, origin, rows)
-            made = await engine.models.forecast(query)
-            made = replace(made, warnings=(*made.warnings, *warnings))
-            by_column = await asyncio.to_thread(Forecaster.explain, *query) if explain else {}
-            parts: dict[str, NDArray[np.float64]] = {}
-            for column, part in by_column.items():
-                name = words.feature_of(column)
-                parts[name] = parts.get(name, 0) + part[skipped:]
-            return Answer(head, made[skipped:], parts)
+            made, parts = await outlook.forecast(engine, record, horizon, origin, rows, explain)
+        made, parts = made[skipped:], {name: part[skipped:] for name, part in parts.items()}
+    if is_stale(head, engine.settings):
+        made = replace(made, warnings=(*made.warnings, silence(head)))
+    return Answer(head, made, parts)
 
-    answer = await engine.view(series, look)
-    if is_stale(answer.head, engine.settings):
-        warnings = (*answer.forecast.warnings, silence(answer.head))
-        return answer._replace(forecast=replace(answer.forecast, warnings=warnings))
-    return answer
+
+def quantiles(forecast: Forecast, levels: tuple[float, ...]) -> NDArray[np.float64]:
+    """A row for each step. The usual levels are knots, and need no interpolation."""
+    if _KNOTS.keys() >= set(levels):
+        return forecast.knots.take([_KNOTS[level] for level in levels], 1)
+    return forecast.quantiles(levels)
 
 
 async def _last_received(record: Record, last: int) -> int:

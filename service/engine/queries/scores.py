@@ -8,6 +8,7 @@ import numpy as np
 from ...fields import LAST_WEEK
 from ...times import DAY, Instant
 from ..engine import Engine
+from ..models import by_size
 from ..stored import grid, kept, log
 from ..stored.kept import Point
 from ..stored.record import Record
@@ -23,6 +24,7 @@ class Score(NamedTuple):
     bias: float | None = None
     coverage: float | None = None
     after_the_fact: int = 0
+    pinball: float | None = None
 
 
 async def points(
@@ -53,7 +55,7 @@ async def scores(
             for at in judged or loads
             if at >= first and at - _WEEK in loads
         }
-        return {name: _score(own, loads) for name, own in named.items()}
+        return {n: await by_size(len(own), _score, own, loads) for n, own in named.items()}
 
     return await engine.view(series, look)
 
@@ -72,4 +74,11 @@ def _score(forecast: Mapping[int, Point], loads: Mapping[float, float]) -> Score
     coverage = float(held.mean()) if len(held) else None
     late = sum(point.after_the_fact for at, point in forecast.items() if at in loads)
     bias = float((median - actual).mean())
-    return Score(len(rows), mae, mae / size if size else None, bias, coverage, late)
+    losses = [
+        (loads[at] - value) * (float(level) - (loads[at] < value))
+        for at, point in forecast.items()
+        if at in loads
+        for level, value in point.quantiles.items()
+    ]
+    pinball = sum(losses) / len(losses) if losses else None
+    return Score(len(rows), mae, mae / size if size else None, bias, coverage, late, pinball)

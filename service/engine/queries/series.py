@@ -6,19 +6,21 @@ from typing import Any, NamedTuple
 
 from ...times import Instant
 from ..engine import Engine
-from ..stored import grid, kept, log, states
+from ..stored import grid, kept, log, members, states
 from ..stored.head import Head
+from ..stored.members import Members
 from ..stored.record import Record
+from ..stored.station import StationHead
 from ..stored.weather import Features
-from ..totals import following
 from ..update import replay
 
 
 class Description(NamedTuple):
     head: Head
-    members: dict[str, float]
+    members: Members
     runlengths: list[tuple[float, float]]
     """In steps, each with its weight."""
+    station: StationHead | None
 
 
 class Past(NamedTuple):
@@ -32,17 +34,14 @@ class Past(NamedTuple):
 
 async def describe(engine: Engine, series: str) -> Description:
     async def look(record: Record) -> Description:
-        head, members = record.head, await following.weights(record)
-        if head.summary.last is None:
-            return Description(head, members, [])
         await catch_up(engine, record)
-        await record.fetch(states.fields(()))
-        lengths, weights = await asyncio.to_thread(
-            head.forecaster.runlengths, states.get(record, ())
-        )
-        return Description(
-            head, members, sorted(zip(lengths.tolist(), weights.tolist(), strict=True))
-        )
+        head, runlengths = record.head, list[tuple[float, float]]()
+        if head.summary.last is not None:
+            await record.fetch(states.fields(()))
+            found = await asyncio.to_thread(head.forecaster.runlengths, states.get(record, ()))
+            runlengths = sorted(zip(*(column.tolist() for column in found), strict=True))
+        station = record.station.head if record.station else None
+        return Description(head, await members.fetch(record), runlengths, station)
 
     return await engine.view(series, look)
 
@@ -71,6 +70,8 @@ async def events(
 ) -> list[dict[str, Any]]:
     async def look(record: Record) -> list[dict[str, Any]]:
         first, stop = grid.interval(record.head, start, end)
+        if record.head.station:
+            await catch_up(engine, record)
         await record.fetch(["events"])
         return [event for event in record.get_list("events") if first <= event["detected"] < stop]
 

@@ -1,11 +1,13 @@
 """The head of a series: its settings and all that can be said of it without its model."""
 
 import time
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
+from xxhash import xxh3_64_digest
 
 from bone_core.forecasting import CalendarEvent, Forecaster
 
@@ -14,11 +16,14 @@ from ...agents import stored_recipe, why_missing
 from ...measures import Measure, Method
 from ...stores.base import folded
 from ...times import END, HOUR
+from . import runs
 from .migrations import FORMAT, migrated
 from .runs import Runs
 
 COMPLETENESS = "%measured"
 """A column of a total's log that is no feature: the share of its members that were measured."""
+RESTATED = "%restated"
+"""Another: see `members`."""
 
 _REASONS = {
     "stuck": "The readings are stuck: they stand still, or at zero, where they usually move.",
@@ -79,6 +84,8 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
     measure: Measure = "interval"
     limit: float | None = None
     lower_limit: float | None = None
+    station: str | None = None
+    stale_after: int | None = None
 
     columns: list[str] = field(default_factory=list)
     """The features in the log, in order of arrival."""
@@ -103,6 +110,8 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
     """The fingerprint of the model that wrote the state; None if none has."""
     obsolete: list[str] = field(default_factory=list)
     """Fields of an earlier format. The next commit removes them."""
+    station_version: int = 0
+    """Of the weather that it has learnt."""
     stood_in: bool = False
     """Whether its agent was missing when it last learnt."""
     has_base: bool = False
@@ -123,6 +132,8 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
     limit_probability: float | None = None
     assess_at: int | None = None
     """When that probability is due to be renewed."""
+    overdue: bool = False
+    """Whether it had passed its own `stale_after` at its last commit."""
 
     method: Method | None = None
     chunks: list[list[int]] = field(default_factory=list)
@@ -133,6 +144,10 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
 
     members: int = 0
     """How many series this one is the total of."""
+    next_change: int = END
+    """The first date of its members that its model does not allow for."""
+    unsummed: int = END
+    """Its members have been changed from this time on, and have yet to be summed."""
     completeness: float | None = None
     totals: list[str] = field(default_factory=list)
     """The totals that are told of this series' readings."""
@@ -155,7 +170,7 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
 
     @property
     def feature_columns(self) -> list[str]:
-        return [name for name in self.columns if name != COMPLETENESS]
+        return [name for name in self.columns if name not in (COMPLETENESS, RESTATED)]
 
     @property
     def takes_loads(self) -> bool:
@@ -174,14 +189,14 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
 
     @property
     def feature_names(self) -> list[str]:
-        return words.features_of(self.feature_columns) if self.features is None else self.features
+        every = [*self.feature_columns, *self.inputs]
+        return words.features_of(every) if self.features is None else self.features
 
-    @property
-    def model_features(self) -> list[str]:
-        """In the order in which they began, so a new one displaces none, however rows arrive."""
-        listed = self.features
-        used = (n for n in self.feature_columns if listed is None or words.feature_of(n) in listed)
-        return sorted(used, key=lambda name: (self.began.get(name, 0), name))
+    def in_order(self, names: Iterable[str], began: Mapping[str, float]) -> list[str]:
+        """Those to learn from, as they began, so a new one displaces none, however rows arrive."""
+        if (listed := self.features) is not None:
+            names = [name for name in names if words.feature_of(name) in listed]
+        return [name for _, name in sorted([(began.get(name, 0), name) for name in names])]
 
     @property
     def forecaster(self) -> Forecaster:
@@ -205,7 +220,10 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
         return self.created if self.summary.last is None else self.summary.last
 
     def label(self, name: str) -> str:
-        return folded(f"{name}\n{self.description}")
+        return folded(f"{name}\n{self.description}") + station_mark(self.station)
+
+    def required(self) -> list[str]:
+        return [f"log:{day}" for day in runs.every(self.days)]
 
     def scores(self) -> dict[str, float]:
         """The series' place in each of the store's `RANKS`: the higher, the more it stands out.
@@ -214,19 +232,29 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
         """
         summary = self.summary
         error, naive = summary.error or 0, summary.ready and summary.naive_error
+        stale, due = -self.last_heard, END if self.assess_at is None else self.assess_at
+        if self.stale_after:  # the rank knows only the default, so `clock` moves it at its time
+            stale += END if self.overdue else -END
+            due = due if self.overdue else min(due, self.last_heard + self.stale_after)
         return {
             "regime_change": self.alerts.get("regime_change", 0),
             "data_fault": self.alerts.get("data_fault", 0),
             "changing": int(100 * (summary.changepoint_probability or 0)) / 100,
-            "stale": -self.last_heard,
+            "stale": stale,
             "worse_than_naive": int(100 * min(error / naive, 1e6)) / 100 if naive else 0,
             "degraded": int(summary.trouble is not None or self.stood_in),
             "limit_at_risk": self.limit_probability or 0,
-            "due": 0 if self.assess_at is None else END - self.assess_at,
+            "due": END - due,
         }
 
 
 _DECODER = msgspec.json.Decoder(Head)
+
+
+@lru_cache(4096)
+def station_mark(station: str | None) -> str:
+    """In the label of a station's series, so a search finds them. Nobody types such characters."""
+    return "".join(chr(0xE000 + n) for n in xxh3_64_digest(station.encode())) if station else ""
 
 
 @lru_cache(4096)

@@ -19,7 +19,7 @@ from ... import words
 from ...errors import Corrupt
 from ...times import DAY, END, format_stamp
 from . import packing, runs
-from .head import COMPLETENESS, Exclusion, Head
+from .head import COMPLETENESS, RESTATED, Exclusion, Head
 from .record import Record
 
 TIME, LOAD, FORECAST, Q05, Q95, PROBABILITY, FEATURES = range(7)
@@ -75,7 +75,7 @@ def put(record: Record, table: Table, days: Collection[int]) -> None:
     empty, times = [], np.ascontiguousarray(table[:, TIME])
     for day in days:
         rows = table[slice(*np.searchsorted(times, [day * DAY, (day + 1) * DAY]))]
-        record.put(f"log:{day}", _PACKED + packing.pack_table(rows) if len(rows) else None)
+        record.put(f"log:{day}", pack(rows))
         empty += [] if len(rows) else [day]
     if empty or not all(runs.has(record.head.days, day) for day in days):
         record.head.days = runs.changed(record.head.days, days, empty)
@@ -89,14 +89,14 @@ def append(record: Record, table: Table) -> None:
         split = np.searchsorted(table[:, TIME], (day + 1) * DAY)
         append(record, table[:split])
         return append(record, table[split:])
+    head.newest = newest
     if not (data := _stored(record, day)):
         data, head.days = bytes([width]), runs.changed(head.days, [day])
     elif data[0] != width:
         data = encode(decode(data, head.columns))
     data += table.astype("<f8", copy=False).tobytes()
     if (newest + head.step) // DAY > day:
-        data = _PACKED + packing.pack_table(decode(data, head.columns))
-    head.newest = newest
+        return record.put(f"log:{day}", pack(decode(data, head.columns)))
     return record.put(f"log:{day}", data)
 
 
@@ -134,6 +134,17 @@ def completeness(head: Head, table: Table) -> NDArray[np.float64]:
     if COMPLETENESS not in head.columns:
         return np.ones(len(table))
     return np.nan_to_num(table[:, FEATURES + head.columns.index(COMPLETENESS)], nan=1)
+
+
+def restated(head: Head, table: Table) -> NDArray[np.float64]:
+    """What the model learns beyond each row's load: nothing, except in a total."""
+    if RESTATED not in head.columns:
+        return np.zeros(len(table))
+    return np.nan_to_num(table[:, FEATURES + head.columns.index(RESTATED)])
+
+
+def pack(rows: Table) -> bytes | None:
+    return _PACKED + packing.pack_table(rows) if len(rows) else None
 
 
 def encode(rows: Table) -> bytes:

@@ -5,7 +5,7 @@ Every field starts with a checksum of the rest. docs/architecture.md lists them.
 
 import copy
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, Generic, Protocol, Self
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self
 
 import orjson
 from typing_extensions import TypeVar
@@ -14,6 +14,9 @@ from xxhash import xxh3_64_digest
 from ...errors import Corrupt
 from ...stores.base import REVISION, Fields, Read, Write, new_revision
 from .head import Head
+
+if TYPE_CHECKING:
+    from .station import StationHead
 
 _CHECKSUM = 8
 _FETCH_ALL_ABOVE = 1000
@@ -29,6 +32,7 @@ class AnyHead(Protocol):
     def encode(self) -> bytes: ...
     def scores(self) -> dict[str, float]: ...
     def label(self, name: str) -> str: ...
+    def required(self) -> list[str]: ...
     @staticmethod
     def absent(name: str) -> str: ...
 
@@ -47,6 +51,8 @@ class Record(Generic[H]):
         self.series, self.head, self.revision = series, head, b""
         self.new_events: list[tuple[str, bool]] = []
         """The kind of each event that this transaction found, and whether it is live."""
+        self.station: Record[StationHead] | None = None
+        """Once `feeds` has attached it."""
         self._read = read
         self._fields: dict[str, bytes | None] = {}
         self._changed: dict[str, bytes | None] = {}

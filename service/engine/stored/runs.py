@@ -5,6 +5,10 @@ from collections.abc import Iterable
 Runs = list[list[int]]
 
 
+def every(runs: Runs) -> list[int]:
+    return [n for first, last in runs for n in range(first, last + 1)]
+
+
 def has(runs: Runs, number: int) -> bool:
     for first, last in reversed(runs):
         if first <= number:
@@ -14,8 +18,7 @@ def has(runs: Runs, number: int) -> bool:
 
 def changed(runs: Runs, added: Iterable[int] = (), removed: Iterable[int] = ()) -> Runs:
     if removed := set(removed):
-        every = (n for first, last in runs for n in range(first, last + 1))
-        runs, added = [], {*every, *added} - removed
+        runs, added = [], {*every(runs), *added} - removed
     merged: Runs = []
     for first, last in sorted([*runs, *([n, n] for n in added)]):
         if merged and first <= merged[-1][1] + 1:

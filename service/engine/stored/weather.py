@@ -39,7 +39,7 @@ def place(head: Head, rows: Rows) -> dict[int, Features]:
         raise TooLarge(
             f"weather: it takes at most {words.MAX_COLUMNS} features, counting each word."
         )
-    known = words.features_of(head.model_features)
+    known = words.features_of(head.inputs)
     if head.summary.last is not None and given and not set(words.features_of(given)) & set(known):
         raise Invalid(
             f"weather: the series has learnt from none of its features, such as {min(given)!r}. "
@@ -64,13 +64,13 @@ def laid_over(head: Head, stored: Mapping[int, Features], own: Rows) -> dict[int
 
 def unused(head: Head, weather: Mapping[int, Features]) -> tuple[str, ...]:
     """A warning, if the weather has columns or words that the series has not learnt from."""
-    if not (others := sorted(_columns(weather.values()) - set(head.model_features))):
+    if not (others := sorted(_columns(weather.values()) - set(head.inputs))):
         return ()
     return (f"The series has not learnt from {', '.join(map(repr, others))}. The rest is used.",)
 
 
 def as_readings(head: Head, weather: Mapping[int, Features]) -> Readings:
-    names = _columns(weather.values()).union(filter(words.is_worded, head.columns))
+    names = _columns(weather.values()).union(filter(words.is_worded, head.inputs))
     rows = [words.spread(row, names) for row in weather.values()]
     columns = {name: np.array([row.get(name) for row in rows], float) for name in names}
     return Readings(np.array(list(weather), np.int64), np.full(len(weather), np.nan), columns)

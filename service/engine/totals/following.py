@@ -1,11 +1,11 @@
 """Keeping totals in step with their members.
 
-A total's readings are a function of its members' logs (see `summing`), so no order of arrival and
+A total's readings are a function of its members' logs (see `sums`), so no order of arrival and
 no crash can leave a wrong sum that the next look does not mend. A member is committed first. Its
 totals then hear what changed, and sum those steps again.
 
-The field `members` holds the weights, `frontier` how far each member has reported, and `sizes` its
-last load. From those follows the time up to which the total is closed, without reading any member.
+The field `frontier` holds how far each member has reported, and `sizes` its last load. From those
+follows the time up to which the total is closed, without reading any member.
 """
 
 import asyncio
@@ -16,16 +16,17 @@ from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from ...errors import Corrupt, NotFound
-from ...times import DAY
+from ...times import DAY, END
 from ..engine import Engine
-from ..stored import log
-from ..stored.head import Head
+from ..models import by_size
+from ..stored import log, members
+from ..stored.head import RESTATED, Head
+from ..stored.members import Members
 from ..stored.record import Record
-from ..update import intake
+from ..update import intake, replay
 from ..update.committing import commit
 from ..update.placing import Outcome
 from . import sums
@@ -72,16 +73,7 @@ class News(defaultdict[str, list[Change]]):
             self[total].append(Change.of(member, head, spans, retracted))
 
 
-async def weights(record: Record) -> dict[str, float]:
-    """A total's members; none for another series."""
-    if not record.head.members:
-        return {}
-    await record.fetch(["members"])
-    members: dict[str, float] = orjson.loads(record.require("members"))
-    return members
-
-
-async def link(engine: Engine, total: str, members: Iterable[str], linked: bool = True) -> None:
+async def link(engine: Engine, total: str, names: Iterable[str], linked: bool = True) -> None:
     """Have members tell a total of their readings, or stop."""
 
     async def edit(record: Record) -> None:
@@ -94,12 +86,12 @@ async def link(engine: Engine, total: str, members: Iterable[str], linked: bool 
         with suppress(NotFound, Corrupt):
             await engine.change(member, edit)
 
-    await asyncio.gather(*map(one, members))
+    await asyncio.gather(*map(one, names))
 
 
-async def rebuild(engine: Engine, total: str, members: Sequence[str]) -> None:
-    """Link a total's members, and sum their whole history."""
-    await follow(engine, {total: await _adopt(engine, total, members)})
+async def rebuild(engine: Engine, total: str, names: Sequence[str], since: int = 0) -> None:
+    """Link a total's members, and sum its steps from a time on."""
+    await follow(engine, {total: await _adopt(engine, total, names, since)})
 
 
 async def follow(engine: Engine, news: Mapping[str, list[Change]]) -> None:
@@ -108,22 +100,21 @@ async def follow(engine: Engine, news: Mapping[str, list[Change]]) -> None:
         await asyncio.gather(*(engine.together(_hear, own, total) for total, own in news.items()))
 
 
-async def _adopt(engine: Engine, total: str, members: Sequence[str]) -> list[Change]:
-    await link(engine, total, members)
-    return [
-        Change.of(name, head, [(head.first, head.newest)], retracted=True)
-        for name, head in (await engine.heads(members)).items()
-        if head and head.first is not None and head.newest is not None
-    ]
+async def _adopt(engine: Engine, total: str, names: Sequence[str], since: int = 0) -> list[Change]:
+    await link(engine, total, names)
+    heads = await engine.heads(names)
+    firsts = {name: END if h.first is None else h.first for name, h in heads.items() if h}
+    return [Change.of(n, h, [(max(since, firsts[n]), END)], True) for n, h in heads.items() if h]
 
 
 async def _hear(engine: Engine, total: str, batch: Sequence[list[Change]]) -> Sequence[None]:
     changes, news = [change for changes in batch for change in changes], News()
 
     async def edit(record: Record) -> list[str]:
-        members = await weights(record)
-        own = [change for change in changes if change.member in members]
-        return await catch_up(engine, record, members, own, news) if own else []
+        own = await members.fetch(record)
+        followed = set(own.followed)
+        heard = [change for change in changes if change.member in followed]
+        return await catch_up(engine, record, own, heard, news) if heard else []
 
     # A total that is gone, or damaged, must not make its members refuse readings.
     with suppress(NotFound, Corrupt):
@@ -135,64 +126,94 @@ async def _hear(engine: Engine, total: str, batch: Sequence[list[Change]]) -> Se
 
 
 async def catch_up(
-    engine: Engine,
-    record: Record,
-    members: Mapping[str, float],
-    changes: Sequence[Change],
-    news: News,
+    engine: Engine, record: Record, own: Members, changes: Sequence[Change], news: News
 ) -> list[str]:
     """Sum the steps that have changed or closed, learn them, and commit.
 
     Returns the members that turned out not to know of the total, such as one that was made anew.
     """
-    head = record.head
+    head, places = record.head, {name: n for n, name in enumerate(own.spans)}
     await record.fetch(["frontier", "sizes"])
     frontier = np.frombuffer(record.get("frontier") or b"", "<i8").copy()
-    frontier = frontier if len(frontier) else np.full(1 + len(members), NEVER, "<i8")
-    sizes = np.frombuffer(record.get("sizes") or bytes(8 * len(members)), "<f8").copy()
-    before, reached, places = int(frontier[0]), frontier[1:], {m: n for n, m in enumerate(members)}
-    for change in changes:
-        if change.retracted or change.reached >= reached[places[change.member]]:
-            reached[places[change.member]] = change.reached
-            sizes[places[change.member]] = abs(members[change.member] * change.load)
-    closed = _closed(reached, sizes, head.step)
-
-    spans = {span for change in changes for span in change.spans}
-    spans |= {(before + 1, closed)} if NEVER < before < closed else set()
-    times = await _to_sum(record, spans, max(before, closed), engine.settings.retention)
-    rows, unlinked = await sums.rows(engine, record, members, times)
+    frontier = frontier if len(frontier) else np.r_[head.newest or NEVER, [NEVER] * len(places)]
+    sizes = np.frombuffer(record.get("sizes") or bytes(8 * len(places)), "<f8").copy()
+    before, reached = int(frontier[0]), frontier[1:]
+    for member, _, last, load, retracted in changes:
+        if retracted or last >= reached[places[member]]:
+            reached[places[member]] = last
+            sizes[places[member]] = abs(own.spans[member][-1].weight * load)
+    closed = _closed(own, reached, sizes, before, head.step)
+    until, retention = max(before, closed), engine.settings.retention
+    restated = await _restate(engine, record, own, until + head.step)
+    spans = {(before + 1, closed)} if NEVER < before < closed else set()
+    for member, changed, *_ in changes:  # one that has left, or is yet to join, changes nothing now
+        first, last_span = own.spans[member][0], own.spans[member][-1]
+        if member in own.basis or first.start <= until:
+            spans.update(one for one in changed if member in own.basis or one[0] < last_span.end)
+    if head.first is not None and head.unsummed <= until:
+        spans.add((max(head.unsummed, head.first), until))
+    head.unsummed = END
+    times = await _to_sum(record, spans, max(own.sealed, until - retention), until)
+    rows, unlinked = await sums.rows(engine, record, own, times)
     await intake.take(engine, record, rows, Outcome())
-    if head.summary.last is not None and len(times) and head.summary.last >= times[0] - head.step:
-        head.completeness = log.completeness(head, await log.fetch(record, head.summary.last)).item(
-            0
-        )
+    if (last_sum := head.summary.last) is not None and (times >= last_sum).any():
+        head.completeness = log.completeness(head, await log.fetch(record, last_sum)).item(0)
 
     # Always written, so that a writer who summed older values of the members meets a conflict.
     frontier[0] = max(closed, head.newest or NEVER)
-    record.put("frontier", frontier.tobytes())
+    record.put("frontier", frontier.astype("<i8").tobytes())
     record.put("sizes", sizes.tobytes())
     await commit(engine, record)
-    news.add(record.series, head, times.tolist(), any(change.retracted for change in changes))
+    told = [*times.tolist(), *restated]
+    news.add(record.series, head, told, any(change.retracted for change in changes))
     return unlinked
 
 
-def _closed(reached: Times, sizes: Floats, step: int) -> int:
-    """The last step that a quorum has reached, once no punctual member is still to come.
+def _closed(own: Members, reached: Times, sizes: Floats, before: int, step: int) -> int:
+    """The last step that a quorum of its members has reached, once no punctual one is to come.
 
     So a member is awaited for one step. After that it is silent, and holds nothing up.
     """
-    order = np.argsort(-reached)
-    counts, loads = np.arange(1, len(order) + 1), sizes[order].cumsum()
-    most = int(reached[order][sums.quorum(counts, len(order), loads, loads[-1]).argmax()])
-    return most - step if most != NEVER and (reached == most - step).any() else most
+    closed, dates = NEVER, [before + step, *own.changes_after(before + step), END]
+    for start, end in pairwise(dates):
+        if start > max(reached.max(), dates[0]):
+            break
+        weights = own.at(start)
+        if (inside := np.array([name in weights for name in own.spans])).any():
+            order = np.flatnonzero(inside)[np.argsort(-reached[inside])]
+            counts, loads = np.arange(1, len(order) + 1), sizes[order].cumsum()
+            most = int(reached[order][sums.quorum(counts, len(order), loads, loads[-1]).argmax()])
+            most -= step * bool(most != NEVER and (reached[inside] == most - step).any())
+            if most >= start or start == dates[0]:
+                closed = most + min((end - 1 - most) // step, 0) * step
+    return closed
+
+
+async def _restate(engine: Engine, record: Record, own: Members, coming: int) -> list[int]:
+    """Have the model learn the members of the coming step. Returns the times that this changes."""
+    head = record.head
+    head.next_change = min(own.changes_after(coming), default=END)
+    if not (weights := own.at(coming)) or weights == own.basis:
+        return []
+    head.columns += [] if RESTATED in head.columns or head.first is None else [RESTATED]
+    table = await log.fetch(record, 0)
+    times = table[:, log.TIME].astype(np.int64)
+    if len(times):
+        gain = await sums.difference(engine, own, weights, times)
+        table[:, log.FEATURES + head.columns.index(RESTATED)] = log.restated(head, table) + gain
+        await by_size(len(table), log.put, record, table, log.days_of(table))
+        replay.forget(record)
+    own.basis = weights
+    members.put(record, own)
+    return list(times.tolist())
 
 
 async def _to_sum(
-    record: Record, spans: Iterable[tuple[int, int]], closed: int, retention: int
+    record: Record, spans: Iterable[tuple[int, int]], oldest: int, closed: int
 ) -> Times:
     """The closed steps in some spans, and those whose estimates may rest on them."""
     head = record.head
-    oldest = max(head.floor, closed - retention, min(first for first, _ in spans))
+    oldest = max(head.floor, oldest, min((first for first, _ in spans), default=END))
     steps = np.arange(closed, oldest - 1, -head.step)[::-1]
     changed, near = np.zeros((2, len(steps)), bool)
     for first, last in spans:

@@ -1,15 +1,17 @@
 """A total's readings, from the logs of its members.
 
-A step has a reading if a `quorum` has reported it, and most members have begun by then. For each of
-the others an earlier reading stands in: left out, a silent meter would look like a drop in load. A
-reading that is excluded or damaged counts as absent. A feature is the mean of those that have it.
+A step has a reading if a `quorum` of its members has reported it, and most have begun by then. For
+each of the others an earlier reading stands in: left out, a silent meter would look like a drop in
+load. A reading that is excluded or damaged counts as absent. A feature is the mean of those that
+have it.
 """
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from math import isnan, nan
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +24,8 @@ from ...fields import MAX_FEATURES
 from ...times import DAY, END
 from ..engine import Engine
 from ..stored import log
-from ..stored.head import COMPLETENESS
+from ..stored.head import COMPLETENESS, RESTATED
+from ..stored.members import Members, Weights
 from ..stored.record import Record
 from ..update.placing import Row
 
@@ -30,77 +33,123 @@ LOOK_BACK = 7 * DAY
 _STAND_INS = (LOOK_BACK, *range(DAY, LOOK_BACK, DAY))
 """The same time last week, or on the latest day that has it. Failing those, the last reading."""
 _DAYS_AT_ONCE = 1000  # of all members together, which bounds the memory and the loop's pauses
-_LOAD, _SHARE, _FEATURES = range(3)
+_LOAD, _SHARE, _RESTATED, _FEATURES = range(4)
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 
 
-def quorum(count: Floats | Times, members: int, load: Floats, of: Floats) -> NDArray[np.bool_]:
+class _Some(NamedTuple):
+    """Some members, by member and time. `weights` are NaN where one is not in the total."""
+
+    records: list[Record]
+    columns: list[str]
+    values: Floats
+    """As from `_aligned`, with stand-ins for the loads that are `missing`."""
+    missing: NDArray[np.bool_]
+    weights: Floats
+
+
+def quorum(
+    count: Floats | Times, members: Times | int, load: Floats, of: Floats
+) -> NDArray[np.bool_]:
     """Half of the members, or members that carry most of the load."""
     return (2 * count >= members) | (2 * load > of)
 
 
 async def rows(
-    engine: Engine, total: Record, weights: Mapping[str, float], times: Times
+    engine: Engine, total: Record, members: Members, times: Times
 ) -> tuple[list[Row], list[str]]:
     """A total's row at each of some rising times, and the members that do not name the total."""
     if not len(times):
         return [], []
-    names, days, unlinked = list(weights), np.unique(times // DAY).tolist(), list[str]()
-    loads, sizes, measured, reports, shares, begun = np.zeros((6, len(times)))
+    first, last, unlinked = times.item(0), times.item(-1), list[str]()
+    names = [
+        name
+        for name, spans in members.spans.items()
+        if name in members.basis or any(s.start <= last and first < s.end for s in spans)
+    ]
+    starts, ends = np.sort([span[:2] for own in members.spans.values() for span in own], 0).T
+    count = np.searchsorted(starts, times, "right") - np.searchsorted(ends, times, "right")
+    loads, restated, sizes, measured, reports, shares, begun = np.zeros((7, len(times)))
     features: dict[str, Floats] = defaultdict(lambda: np.zeros((2, len(times))))
-    together = max(1, _DAYS_AT_ONCE // len(days))
-    for start in range(0, len(names), together):
-        opened = await engine.records(names[start : start + together], log.fields(days))
-        members = [record for record in opened.values() if record is not None]
-        unlinked += [one.series for one in members if total.series not in one.head.totals]
-        firsts = sorted(END if one.head.first is None else one.head.first for one in members)
-        begun += np.searchsorted(firsts, times, "right")
-        columns = sorted({name for one in members for name in one.head.feature_columns})
-        values = _aligned(members, days, times, columns)
+    async for some in _read(engine, members, names, times):
+        inside = ~np.isnan(some.weights)
+        values = np.where(inside[..., None], some.values, nan)
+        unlinked += [one.series for one in some.records if total.series not in one.head.totals]
+        firsts = [END if one.head.first is None else one.head.first for one in some.records]
+        begun += (inside & (np.array(firsts)[:, None] <= times)).sum(0)
         shares += np.nansum(values[..., _SHARE], 0)
-        for column, name in enumerate(columns, _FEATURES):
-            features[name] += (
-                np.nansum(values[..., column], 0),
-                np.isfinite(values[..., column]).sum(0),
-            )
-        own, missing = values[..., _LOAD], np.isnan(values[..., _LOAD])
-        if len(silent := np.flatnonzero(missing.any(1))):
-            asked = (_stand_ins(engine, members[n].series, times[missing[n]]) for n in silent)
-            own[missing] = np.concatenate(await asyncio.gather(*asked))
+        for column, name in enumerate(some.columns, _FEATURES):
+            own = values[..., column]
+            features[name] += np.nansum(own, 0), np.isfinite(own).sum(0)
         # One after another, so that rounding does not depend on how many were read together.
-        terms = own * np.array([weights[member.series] for member in members])[:, None]
+        terms = np.nan_to_num(values[..., _LOAD] * some.weights)
         loads = np.cumsum([loads, *terms], 0)[-1]
-        reports += (~missing).sum(0)
-        measured += abs(terms).sum(0, where=~missing)
+        basis = np.array([members.basis.get(one.series, 0) for one in some.records])[:, None]
+        own = np.nan_to_num(some.values[..., :_FEATURES])
+        restated += (basis * own[..., _LOAD] - terms + basis * own[..., _RESTATED]).sum(0)
+        reports += (inside & ~some.missing).sum(0)
+        measured += abs(terms).sum(0, where=~some.missing)
         sizes += abs(terms).sum(0)
 
     # A sum past what a series can hold is as good a sign of a fault at the very bound.
-    known = quorum(reports, len(names), measured, sizes) & (2 * begun > len(names))
+    known = quorum(reports, count, measured, sizes) & (2 * begun > count)
     loads = np.where(known, loads.clip(-MAX_LOAD, MAX_LOAD), nan)
     with np.errstate(invalid="ignore"):
-        means = {name: (summed / count).tolist() for name, (summed, count) in features.items()}
-    columns = [COMPLETENESS, *total.head.feature_columns]
+        means = {name: summed / having for name, (summed, having) in features.items()}
+        means[COMPLETENESS] = shares / count
+    if restated.any() or RESTATED in total.head.columns:
+        means[RESTATED] = restated
+    columns = list({COMPLETENESS, *total.head.columns})
     for name in sorted(means.keys() - columns):  # as many as fit: no row may be refused
         columns += [] if words.refusal([*columns, name], MAX_FEATURES) else [name]
-    means = {name: means[name] for name in columns if name in means}
+    lists = {name: means[name].tolist() for name in sorted(columns) if name in means}
     return [
-        Row(
-            n,
-            times.item(n),
-            loads.item(n),
-            {COMPLETENESS: shares.item(n) / len(names)}
-            | {name: None if isnan(mean[n]) else mean[n] for name, mean in means.items()},
-        )
-        for n in range(len(times))
+        Row(n, at, load, {name: None if isnan(own[n]) else own[n] for name, own in lists.items()})
+        for n, (at, load) in enumerate(zip(times.tolist(), loads.tolist(), strict=True))
     ], unlinked
+
+
+async def difference(engine: Engine, members: Members, weights: Weights, times: Times) -> Floats:
+    """What the sum gains if other weights replace the basis. It reads only who changes."""
+    every = sorted({*weights, *members.basis})
+    changes = {n: by for n in every if (by := weights.get(n, 0) - members.basis.get(n, 0))}
+    gain = np.zeros(len(times))
+    async for some in _read(engine, members, list(changes), times):
+        own = np.array([changes[one.series] for one in some.records])
+        gain += own @ np.nan_to_num(some.values[..., [_LOAD, _RESTATED]]).sum(-1)
+    return gain
+
+
+async def _read(
+    engine: Engine, members: Members, names: Sequence[str], times: Times
+) -> AsyncIterator[_Some]:
+    days = np.unique(times // DAY).tolist()
+    together = max(1, _DAYS_AT_ONCE // len(days))
+    for start in range(0, len(names), together):
+        opened = await engine.records(names[start : start + together], log.fields(days))
+        if not (records := [record for record in opened.values() if record is not None]):
+            continue
+        columns = sorted({name for one in records for name in one.head.feature_columns})
+        values = _aligned(records, days, times, columns)
+        weights = members.weights([one.series for one in records], times)
+        missing = np.isnan(values[..., _LOAD])
+        if len(silent := np.flatnonzero(missing.any(1))):
+            asked = (
+                _stand_ins(
+                    engine, records[n].series, times[missing[n]], np.isnan(weights[n, missing[n]])
+                )
+                for n in silent
+            )
+            values[..., _LOAD][missing] = np.concatenate(await asyncio.gather(*asked))
+        yield _Some(records, columns, values, missing, weights)
 
 
 def _aligned(
     members: Sequence[Record], days: Sequence[int], times: Times, columns: list[str]
 ) -> Floats:
-    """By member and time: the load, how much of it was measured, and the features. NaN for none.
+    """By member and time: the load, its measured share, its `RESTATED`, and the features, or NaN.
 
     Members with the same columns are placed together: a fleet has many, with a few rows each.
     """
@@ -113,6 +162,7 @@ def _aligned(
         table, whose = np.concatenate(tables), np.repeat(numbers, [len(one) for one in tables])
         read = np.full((len(table), values.shape[-1]), np.nan)
         read[:, _LOAD], read[:, _SHARE] = table[:, log.LOAD], log.completeness(head, table)
+        read[:, _RESTATED] = log.restated(head, table)
         for name in head.feature_columns:
             column = log.FEATURES + head.columns.index(name)
             read[:, _FEATURES + columns.index(name)] = table[:, column]
@@ -130,8 +180,18 @@ def _usable(member: Record, days: Iterable[int]) -> log.Table:
     return table[log.learnable(member.head, table)]
 
 
-async def _stand_ins(engine: Engine, member: str, times: Times) -> Floats:
-    """A member's likely loads at times when it has none; 0 before its first reading."""
+async def _stand_ins(
+    engine: Engine, member: str, times: Times, outside: NDArray[np.bool_]
+) -> Floats:
+    """A member's likely loads at times when it has none.
+
+    Before its first reading that is 0. But where it was `outside` the total, the question is what
+    it would have added, and its first week answers that.
+    """
+
+    async def first_week(record: Record) -> log.Table:
+        table = await log.fetch(record, 0, (record.head.first or 0) + LOOK_BACK)
+        return table[log.learnable(record.head, table)]
 
     async def look(record: Record) -> log.Table:
         """Its readings, from a week before the last that precedes these times."""
@@ -155,4 +215,9 @@ async def _stand_ins(engine: Engine, member: str, times: Times) -> Floats:
         estimates = np.where(
             (earlier > 0) & (known[earlier] == alike - lag), loads[earlier], estimates
         )
+    if (earlier := outside & (latest == 0)).any() and len(
+        week := await engine.view(member, first_week)
+    ):
+        period = LOOK_BACK if np.ptp(week[:, log.TIME]) >= LOOK_BACK - DAY else DAY
+        estimates[earlier] = np.interp(times[earlier], week[:, 0], week[:, log.LOAD], period=period)
     return estimates

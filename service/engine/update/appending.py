@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -13,9 +14,10 @@ import numpy as np
 
 from bone_core.forecasting import STEPS, Forecaster
 
-from ...errors import Unavailable
+from ...errors import BoneError, Unavailable
 from ...stores.base import Read
 from ...times import CLOCK_ERROR, DAY
+from .. import feeds
 from ..engine import Engine
 from ..models import SHORT
 from ..stored import events, log, weather
@@ -63,7 +65,7 @@ def follow(engine: Engine, record: Record, placed: Placed) -> bool:
         before <= min(last + SHORT * head.step, time.time() + CLOCK_ERROR)
         and not (head.exclusions and head.exclusions[-1].end > last)
         and engine.models.compiled(head).done()
-        and replay.is_current(head)
+        and replay.is_current(record)
         and not replay.trim_is_due(engine, record)
     )
 
@@ -85,6 +87,7 @@ async def append(engine: Engine, series: Sequence[tuple[Record, Placed]]) -> Non
     await stepping.learn(engine, runs)
     for run in runs:
         log.append(run.record, run.table)
+        feeds.settle(run.record)
         if run.events:
             first = min(event.detected for event in run.events)
             await events.note(run.record, run.events, engine.settings.live_window, first, first)
@@ -92,8 +95,10 @@ async def append(engine: Engine, series: Sequence[tuple[Record, Placed]]) -> Non
 
 async def _open(engine: Engine, shares: Sequence[Share]) -> list[tuple[Share, Record, Placed]]:
     reads = [Read(share.series, _likely(engine.models.latest, share.rows)) for share in shares]
-    ready, ignored = [], Outcome()
-    for share, record in zip(shares, await engine.open_all(reads), strict=True):
+    ready, ignored, opened = [], Outcome(), await engine.open_all(reads)
+    with suppress(BoneError):  # the series that are left without their station go alone
+        await feeds.attach(engine, [record for record in opened if isinstance(record, Record)])
+    for share, record in zip(shares, opened, strict=True):
         if isinstance(record, Unavailable):
             share.error = record
         elif isinstance(record, Record) and record.head.takes_loads:
@@ -107,7 +112,7 @@ async def _finish(engine: Engine, ready: Sequence[tuple[Share, Record, Placed]])
     records = [record for _, record, _ in ready]
     try:
         await append(engine, [(record, placed) for _, record, placed in ready])
-        if at_risk := [record for record in records if committing.has_risk(record.head)]:
+        if at_risk := [record for record in records if committing.renew(record.head)]:
             await asyncio.gather(*(committing.assess(engine, record) for record in at_risk))
     except Exception:
         return  # Each series now goes alone, and the fault meets only its own.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bone_core.forecasting import MAX_HORIZON, peak
 
 from ...errors import TooLarge, Unavailable
-from ...times import DAY
+from ...times import DAY, END
 from .. import outlook
 from ..engine import Engine
 from ..stored.head import Head
@@ -14,14 +14,16 @@ from ..stored.record import Record
 
 
 async def commit(engine: Engine, record: Record) -> None:
-    if has_risk(record.head):
+    if renew(record.head):
         await assess(engine, record)
     await admit(engine, record)
     await engine.commit(record)
     announce(engine, record)
 
 
-def has_risk(head: Head) -> bool:
+def renew(head: Head) -> bool:
+    """Note whether it is overdue, and say whether its risk needs to be assessed."""
+    head.overdue = time.time() >= head.last_heard + (head.stale_after or END)
     return head.limit is not None or head.lower_limit is not None or head.assess_at is not None
 
 
@@ -40,8 +42,7 @@ async def assess(engine: Engine, record: Record) -> None:
         head.assess_at = now
         return
     present = (now - last) // step  # in steps after the last reading
-    query, _ = await outlook.query(record, max(present * step + DAY, step), last)
-    forecast = await engine.models.forecast(query)
+    forecast, _ = await outlook.forecast(engine, record, max(present * step + DAY, step), last)
     head.limit_probability = peak(forecast[max(present - 1, 0) :], (), *head.limits).exceedance
     head.assess_at = last + (present + 1) * step
 

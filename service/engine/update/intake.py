@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import isnan
 
 from ...times import CLOCK_ERROR, DAY, END, format_stamp
+from .. import feeds
 from ..engine import Engine
 from ..models import by_size
 from ..stored import log
@@ -19,6 +20,7 @@ async def take(engine: Engine, record: Record, rows: Sequence[Row], outcome: Out
     head, now = record.head, int(time.time()) + CLOCK_ERROR
     placed = await by_size(len(rows), placing.place, engine.settings, head, rows, outcome)
     times = [int(row[log.TIME]) for row in placed]
+    await feeds.attach(engine, [record])
     if appending.follow(engine, record, placed):
         await appending.append(engine, [(record, placed)])
         outcome.applied += len(placed)

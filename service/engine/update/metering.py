@@ -102,7 +102,9 @@ def forget(record: Record) -> None:
 def _accept(engine: Engine, head: Head, rows: Sequence[Row], outcome: Outcome) -> Table:
     """The rows that may be stored, as a table in the order sent."""
     kept = placing.screen(engine.settings, head, rows, grid.instants, outcome)
-    table = [[round(at, 3), row.load, *placing.features(head, row)] for at, row in kept]
+    table = [
+        [round(at, 3), row.load, *placing.features(head.columns, row.features)] for at, row in kept
+    ]
     return np.array(table, float).reshape(len(kept), 2 + len(head.columns))
 
 

@@ -57,7 +57,10 @@ class Outcome:
 def place(settings: Settings, head: Head, rows: Sequence[Row], outcome: Outcome) -> Placed:
     """The rows that may be stored, as rows of the log, in the order sent."""
     kept = screen(settings, head, rows, grid.place, outcome)
-    return [[at, row.load, nan, nan, nan, nan, *features(head, row)] for at, row in kept]
+    return [
+        [at, row.load, nan, nan, nan, nan, *features(head.columns, row.features)]
+        for at, row in kept
+    ]
 
 
 def screen(
@@ -105,9 +108,9 @@ def add_columns(
     return None
 
 
-def features(head: Head, row: Row) -> list[float]:
-    given = words.spread(row.features, head.columns)
-    return [CLEARED if (value := given.get(name, nan)) is None else value for name in head.columns]
+def features(columns: list[str], given: words.Values) -> list[float]:
+    given = words.spread(given, columns)
+    return [CLEARED if (value := given.get(name, nan)) is None else value for name in columns]
 
 
 def merge(record: Record, days: list[int], rows: Placed, outcome: Outcome) -> list[int]:

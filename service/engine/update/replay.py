@@ -16,10 +16,10 @@ from bone_core.forecasting import Event
 from ... import words
 from ...agents import own_name
 from ...times import DAY, END, HOUR
+from .. import feeds
 from ..engine import Engine
 from ..models import SHORT, by_size
 from ..stored import events, kept, log, restore_points, runs, states, weather
-from ..stored.head import Head
 from ..stored.record import Record
 from ..stored.restore_points import LONG_PERIOD, PERIOD
 from . import stepping
@@ -29,9 +29,12 @@ _TRIM_LAG = 48
 far ahead cost nothing that cannot be undone by excluding them."""
 
 
-def is_current(head: Head) -> bool:
-    """Whether a compiled model is that of this version and of the series' present features."""
-    return head.inputs == head.model_features and head.layout == head.forecaster.layout
+def is_current(record: Record) -> bool:
+    """Whether a compiled model is of this version, and has the present features and weather."""
+    head = record.head
+    if head.station and not (record.station and feeds.changed_since(record) == END):
+        return False
+    return head.inputs == feeds.inputs(record) and head.layout == head.forecaster.layout
 
 
 async def replay(
@@ -46,7 +49,13 @@ async def replay(
     With no change it brings an outdated model up to date. Returns whether there was work to do.
     """
     head = record.head
-    start = min(since, _take_inputs(record))
+    await feeds.attach(engine, [record])
+    weather_since = feeds.changed_since(record) if head.layout else END
+    start, corrected = (
+        min(since, weather_since, _take_inputs(record)),
+        corrected or weather_since < since,
+    )
+    feeds.settle(record)
     if head.first is None and head.summary.last is None:
         return False
     await engine.models.compiled(head)
@@ -104,7 +113,7 @@ def _take_inputs(record: Record) -> int:
     A new word does: it was 0 wherever another held. If one loses its place, all is forgotten.
     """
     head = record.head
-    if (wanted := head.model_features) == head.inputs:
+    if (wanted := feeds.inputs(record)) == head.inputs:
         return END
     before, head.inputs = head.forecaster.columns, wanted
     moved = [pair for pair in zip(before, head.forecaster.columns, strict=True) if len({*pair}) > 1]

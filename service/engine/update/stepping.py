@@ -14,10 +14,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bone_core.forecasting import Event, Forecaster, Readings, State, Steps, Trace, learn_steps
+from bone_core.forecasting import (
+    MAX_LOAD,
+    Event,
+    Forecaster,
+    Readings,
+    State,
+    Steps,
+    Trace,
+    learn_steps,
+)
 
 from ...agents import why_missing
 from ...times import END
+from .. import feeds
 from ..engine import Engine
 from ..models import SHORT
 from ..stored import log, restore_points, states, weather
@@ -69,8 +79,12 @@ async def learn(engine: Engine, runs: Sequence[Run]) -> None:
                 fetches.append(record.fetch(missing))
         if fetches:
             await asyncio.gather(*fetches)
-        for own in alike.values():
-            await _step(engine, own)
+        for key, own in alike.items():
+            if len(runs) > 1 or own[0].long:
+                await _step(engine, own)
+            else:  # a series that goes alone still shares the call with others that do
+                weight = len(own[0].times)
+                await engine.together(_step_each, own[0], key, weight=weight, size=SHORT)
 
 
 @lru_cache(4096)
@@ -126,6 +140,16 @@ def _marks(run: Run, edges: list[float]) -> dict[int, tuple[int, int]]:
     return marks
 
 
+async def _step_each(engine: Engine, kind: object, legs: Sequence[_Leg]) -> list[Exception | None]:
+    """All together; should that fail, each alone, so that only the culprit does."""
+    try:
+        await _step(engine, legs)
+    except Exception as error:
+        alone = legs if len(legs) > 1 else ()
+        return [(await _step_each(engine, kind, [leg]))[0] for leg in alone] or [error]
+    return [None] * len(legs)
+
+
 async def _step(engine: Engine, legs: Sequence[_Leg]) -> None:
     """Series that have one step, agent and set of columns."""
     forecaster, long = legs[0].forecaster, legs[0].long
@@ -135,8 +159,10 @@ async def _step(engine: Engine, legs: Sequence[_Leg]) -> None:
         if any(leg.mark):
             restore_points.mark(leg.run.record, *leg.mark)
     counts = np.array([len(leg.times) for leg in legs])
+    restated = log.restated(legs[0].run.record.head, table)
+    loads = (table[:, log.LOAD] + restated).clip(-MAX_LOAD, MAX_LOAD)
     steps = Steps(
-        counts, table[:, log.TIME].astype(np.int64), table[:, log.LOAD], _weather(legs, table)
+        counts, table[:, log.TIME].astype(np.int64), loads, await _weather(engine, legs, table)
     )
     forecasters = [leg.forecaster for leg in legs]
     with engine.instruments.step_seconds.time():
@@ -146,9 +172,9 @@ async def _step(engine: Engine, legs: Sequence[_Leg]) -> None:
     engine.models.latest = forecaster
 
     rows = np.arange(len(table)) if long else _rows_of(before, steps, forecaster.step)[1]
-    issued = trace.forecast, trace.q05, trace.q95, trace.changepoint_probability
+    band = np.array([trace.forecast, trace.q05, trace.q95])[:, rows] - restated
     new = np.isnan(table[:, log.PROBABILITY])
-    table[new, log.ISSUED] = log.as_issued(issued).T[rows[new]]
+    table[new, log.ISSUED] = log.as_issued([*band, trace.changepoint_probability[rows]]).T[new]
     stops, stood_in = counts.cumsum(), bool(why_missing(legs[0].run.record.head.agent))
     gauges = _gauges(trace, rows[stops - 1], table[stops - 1])
     for n, (leg, old, state, stop) in enumerate(
@@ -166,16 +192,23 @@ async def _step(engine: Engine, legs: Sequence[_Leg]) -> None:
         leg.run.events += events.get(n, ())
 
 
-def _weather(legs: Sequence[_Leg], table: Table) -> NDArray[np.float64]:
-    head, start = legs[0].run.record.head, 0
-    names = [name for name in legs[0].forecaster.columns if name]
-    values = np.full((len(table), 3, len(names)), np.nan)
+async def _weather(engine: Engine, legs: Sequence[_Leg], table: Table) -> NDArray[np.float64]:
+    """Each series' own, as it came and as it was forecast, laid over its station's."""
+    head, names = legs[0].run.record.head, tuple(filter(None, legs[0].forecaster.columns))
+    values, start = np.full((len(table), 3, len(names)), np.nan), 0
     values[:, 0] = log.widened(table[:, log.FEATURES :], head.columns, names)
+    asks, rows = list[feeds.Ask](), list[int]()
     for leg in legs:
         record, stop = leg.run.record, start + len(leg.times)
         if record.head.expected_days:
             values[start:stop, 1:] = weather.expected(record, list(map(int, leg.times)), names)
+        if record.station:
+            asks.append((record.station, tuple(leg.times), names))
+            rows += range(start, stop)
         start = stop
+    if asks:
+        own, shared = values[rows], np.concatenate(await feeds.samples(engine, asks))
+        values[rows] = np.where(np.isnan(own), shared, own)
     return values
 
 
