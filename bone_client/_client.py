@@ -16,6 +16,7 @@ from bone_client._types import (
     FleetScores,
     Forecast,
     Forecasts,
+    Inspection,
     KeptPoint,
     KeptReceipt,
     Key,
@@ -69,6 +70,10 @@ class Client(Transport):
     def upload(self, csv: bytes, **options: object) -> Receipt:
         """Store a CSV file. The options are the flags of `bone inspect`, as in `wide=True`."""
         return Receipt.model_validate(self._request("POST", "/update", csv, **options))
+
+    def inspect(self, file: bytes, **options: object) -> Inspection:
+        """How the service reads a file, of any form. Nothing is stored."""
+        return Inspection.model_validate(self._request("POST", "/inspect", file, **options))
 
     def forecast(
         self,

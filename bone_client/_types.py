@@ -79,6 +79,26 @@ class Receipt(_Reply):
     notes: list[str] = []
 
 
+class FileSeries(_Reply):
+    """`readings` are as `Client.update` takes them. `timezone` is one that the file shows."""
+
+    name: str
+    step: str
+    timezone: str | None
+    missing: int
+    readings: list[dict[str, Any]]
+
+
+class Inspection(_Reply):
+    """How a file is read. `rejected` has the `line` and `reason` of its first few refused rows."""
+
+    notes: list[str]
+    needs_timezone: bool
+    rejected: list[dict[str, Any]]
+    rejected_count: int
+    series: list[FileSeries]
+
+
 class Point(_Reply):
     """`load` is the median. `parts` add up to it, if they were asked for."""
 
@@ -232,6 +252,8 @@ class SeriesInfo(_Reply):
     changepoint_probability: float | None
     status_reason: str | None = None
     stale: bool = False
+    conditions: list[str] = []
+    last_load: float | None = None
     limit: float | None = None
     lower_limit: float | None = None
     limit_probability: float | None = None

@@ -22,6 +22,7 @@ from .api import (
     forecasts,
     health,
     history,
+    inspecting,
     kept,
     query,
     replies,
@@ -75,6 +76,7 @@ def create_app(settings: Settings) -> ASGIApp:
     )
     for routes in (
         updates,
+        inspecting,
         forecasts,
         fleet,
         series,

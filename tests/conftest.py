@@ -29,10 +29,11 @@ def pytest_collection_modifyitems(items):
     """One worker takes the library's tests, so that the other compiles the forecaster alone.
 
     Groups start largest first, so the few slow tests of `deploy` share one, or they would end last.
+    Those of `web` share a browser.
     """
     for item in items:
         folder = item.path.parent.name
-        group = folder if folder in ("core", "deploy") else item.path.stem
+        group = folder if folder in ("core", "deploy", "web") else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
 
 

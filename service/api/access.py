@@ -25,10 +25,12 @@ _NARROWED = frozenset(
         "/events",
         "/attention",
         "/key",
+        "/inspect",
         "/scores",
         "/stations",
     }
 )
+_ASKED_FOR = (b"application/json", b"application/octet-stream", b"text/csv")
 _KEY, _WRITES = "bone.key", "bone.writes"
 _ANYONE, _NO_ONE = Key(None, "write"), Key(None, "read", ())
 
@@ -105,11 +107,9 @@ def _check_site(method: str, headers: Mapping[bytes, bytes]) -> None:
     a POST with no type or with one of a form's.
     """
     site = headers.get(b"sec-fetch-site")
-    unasked = method == "POST" and b"origin" in headers and not site
-    if site in (b"cross-site", b"same-site") or (
-        unasked
-        and not headers.get(b"content-type", b"").startswith((b"application/json", b"text/csv"))
-    ):
+    kind = headers.get(b"content-type", b"").lower()
+    unasked = method == "POST" and b"origin" in headers and not kind.startswith(_ASKED_FOR)
+    if site in (b"cross-site", b"same-site") or (unasked and not site):
         raise Forbidden("The service takes no writes from another site's page.")
 
 

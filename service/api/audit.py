@@ -11,8 +11,8 @@ from starlette.types import Scope
 from ..logs import AUDIT
 from . import access
 
-_FEEDS = ("/update", "/weather")
-"""The ends of the routes that bring data, many times an hour."""
+_FEEDS = ("/update", "/weather", "/inspect")
+"""The ends of the routes that bring readings and weather."""
 _TABLES = ("points", "weather")
 """Fields of a body that are told by their length."""
 

@@ -142,13 +142,16 @@ class Gate:
 
 
 def _takes_files(path: str) -> bool:
-    return path == "/update" or path.startswith("/stations/")
+    return path in ("/update", "/inspect") or path.startswith("/stations/")
 
 
 def _check_type(header: bytes, path: str) -> None:
     """Browsers send other types from any page without asking, so this also stops forged writes."""
     kind = header.partition(b";")[0].strip().lower()
-    if kind != b"application/json" and not (kind == b"text/csv" and _takes_files(path)):
+    if path == "/inspect":
+        if kind not in (b"application/octet-stream", b"text/csv"):
+            raise Unsupported("Send the file as `Content-Type: application/octet-stream`.")
+    elif kind != b"application/json" and not (kind == b"text/csv" and _takes_files(path)):
         raise Unsupported(
             "Send `Content-Type: application/json`, or text/csv to /update or a station."
         )

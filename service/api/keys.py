@@ -19,7 +19,7 @@ from ..settings import Settings
 
 _EVERY = 1  # second
 _MOST_PREFIXES = 100
-_NAMED = re.compile(r"\b(?:series|total|member|station) '([^']*)'", re.IGNORECASE)
+_NAMED = re.compile(r"(?:^|\b(?:series|total|member|station) )'([^']*)'", re.IGNORECASE)
 
 _log = structlog.get_logger()
 

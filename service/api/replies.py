@@ -17,7 +17,7 @@ from starlette.types import Scope
 
 from .. import errors, words
 from ..engine.engine import Engine
-from ..engine.queries.attention import is_stale
+from ..engine.queries.attention import conditions_of, is_stale
 from ..engine.stored.head import Head, Summary
 from ..engine.stored.kept import Point
 from ..engine.stored.station import StationHead
@@ -112,6 +112,8 @@ def entry(engine: Engine, series: str, head: Head | None) -> dict[str, Any]:
         "status": head.status if head else "corrupt",
         "status_reason": head and head.status_reason,
         "stale": head is not None and is_stale(head, engine.settings),
+        "conditions": conditions_of(engine, series, head),
+        "last_load": head and head.summary.load,
         "step": head and format_duration(head.step),
         "timezone": head and head.timezone,
         "country": head and head.country,

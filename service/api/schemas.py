@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 Status = Literal["empty", "warming_up", "ok", "degraded", "corrupt"]
 EventKind = Literal["regime_change", "data_fault"]
 ConditionName = Literal[
-    "limit_at_risk", "regime_change", "data_fault", "degraded", "no_weather", "stale"
+    "limit_at_risk", "regime_change", "data_fault", "degraded", "no_weather", "stale", "corrupt"
 ]
 
 
@@ -44,6 +44,33 @@ class Updated(TypedDict):
     rejected: list[Rejection]
     notes: NotRequired[list[str]]
     series: dict[str, Progress]
+
+
+class FileReading(TypedDict):
+    timestamp: str
+    load: float
+    features: dict[str, float | str]
+
+
+class FileSeries(TypedDict):
+    name: str
+    step: str
+    timezone: str | None
+    missing: int
+    readings: list[FileReading]
+
+
+class RejectedLine(TypedDict):
+    line: int
+    reason: str
+
+
+class Inspection(TypedDict):
+    notes: list[str]
+    needs_timezone: bool
+    rejected: list[RejectedLine]
+    rejected_count: int
+    series: list[FileSeries]
 
 
 class Point(TypedDict):
@@ -172,6 +199,8 @@ class SeriesEntry(Progress):
     status: Status
     status_reason: str | None
     stale: bool
+    conditions: list[ConditionName]
+    last_load: float | None
     step: str | None
     timezone: str | None
     country: str | None
@@ -205,7 +234,6 @@ class SeriesDetail(SeriesEntry):
     measure: str
     features: list[str]
     first_timestamp: str | None
-    last_load: float | None
     error: float | None
     naive_error: float | None
     coverage: float | None

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from .. import words
 from ..engine import edits
-from ..engine.queries import fleet
+from ..engine.queries import attention, fleet
 from ..engine.queries import series as queries
 from ..engine.stored.head import Exclusion
 from ..engine.stored.station import LEAST_REACH, StationHead
@@ -38,6 +38,7 @@ async def list_series(
     """A page of series, in order of id. Read on while there is a `next`. `total` counts all."""
     engine = replies.engine_of(request)
     found, following = await fleet.search(engine, prefixes, search, status, after, limit)
+    await attention.corrupt(engine, [series for series, _ in found])
     entries = [replies.entry(engine, series, head) for series, head in found]
     total = await fleet.count(engine, key_of(request.scope).prefixes)
     page = {"series": entries, "total": total, "next": following}
@@ -126,6 +127,7 @@ async def set_weather(request: Request, series: Id, body: requests.Weather) -> R
 async def _detail(request: Request, series: str) -> dict[str, Any]:
     engine, key = replies.engine_of(request), key_of(request.scope)
     head, members, runlengths, station = await queries.describe(engine, series)
+    await attention.corrupt(engine, [series])
     shown = head.station if head.station and key.reaches(head.station) else None
     spans = ((n, span) for n, own in members.spans.items() if key.reaches(n) for span in own)
     return replies.entry(engine, series, head) | {
@@ -134,7 +136,6 @@ async def _detail(request: Request, series: str) -> dict[str, Any]:
         "measure": head.measure,
         "features": head.feature_names,
         "first_timestamp": replies.stamp(head.first),
-        "last_load": head.summary.load,
         "error": head.summary.error,
         "naive_error": head.summary.naive_error,
         "coverage": head.summary.coverage,

@@ -12,7 +12,7 @@ import structlog
 
 from ..errors import BoneError, Corrupt, NotFound, Unavailable
 from ..instruments import Instruments
-from ..stores.base import Read, Store
+from ..stores.base import REVISION, Fields, Read, Store
 from .batching import Batcher
 from .stored.record import Conflict, H, Record
 
@@ -32,6 +32,8 @@ class Transactions(Generic[H]):
         self.store, self.instruments, self._kind = store, instruments, kind
         self._reads = Batcher(store.read, _READ_TOGETHER)
         self._commits = Batcher(self.commit_all, _READ_TOGETHER)
+        self.damaged: dict[str, bytes] = {}
+        """The records that this process has failed to read, each with its revision if known."""
         self._held: dict[str, list[asyncio.Future[None]]] = {}
 
     async def view(
@@ -46,6 +48,7 @@ class Transactions(Generic[H]):
         The `likely` fields are read with the head, which spares `look` a round trip.
         """
         for attempt in range(_ATTEMPTS):
+            stored: Fields = {}
             try:
                 read = Read(name, ["head", *likely])
                 if stored := await self._reads.submit(read):
@@ -58,6 +61,7 @@ class Transactions(Generic[H]):
                 await asyncio.sleep(random.uniform(0, 0.001 * 2**attempt))
             except Corrupt as error:
                 self.instruments.corrupt_reads.inc()
+                self.damaged[name] = stored.get(REVISION, b"")
                 _log.error("corrupt series", series=name, detail=str(error))
                 raise
         raise Unavailable(f"{name!r} is being changed by too many writers. Try again.")
@@ -111,6 +115,7 @@ class Transactions(Generic[H]):
                 opened.append(Record.of(self._kind, read, stored, self._reads.submit))
             except Corrupt as error:
                 opened.append(error)
+                self.damaged[read.series] = b""
         return opened
 
     async def records(

@@ -152,8 +152,9 @@ class Source:
             notes.append(f"Rows that repeat an instant, and count once: {duplicates:,}.")
         notes = list(dict.fromkeys(filter(None, notes)))
         local = self._timing.zones is not None or bool(np.nan_to_num(self._timing.offsets).any())
+        naive = bool(self._zone_note())
         ends = any(placement.ends for placement in placements.values())
-        return Table(series, sorted(rejected), duplicates, notes, measured, local, ends)
+        return Table(series, sorted(rejected), duplicates, notes, measured, local, ends, naive)
 
     def _method(self, name: str, known: Known) -> Method | None:
         measure = self._options.measure or known.measure

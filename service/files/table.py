@@ -69,3 +69,5 @@ class Table:
     """Whether the stamps name a zone or an offset other than UTC's."""
     ends: bool = False
     """Whether they mark the ends of intervals."""
+    naive: bool = False
+    """Whether some state neither a zone nor an offset."""

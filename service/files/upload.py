@@ -17,9 +17,14 @@ from .sheet import Line, Sheet, below_header, unique_names
 _SAMPLE = 200
 _MAX_COLUMNS = 20_000
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_PARQUET_SIGNATURE = b"PAR1"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 _Rows = tuple[list[Line], bool, list[str]]
+
+
+def is_text(data: bytes) -> bool:
+    return not data.startswith((_PARQUET_SIGNATURE, *_WORKBOOK_SIGNATURES))
 
 
 class Upload:
@@ -27,7 +32,7 @@ class Upload:
 
     def __init__(self, data: bytes, options: ReadOptions, text_only: bool) -> None:
         self.data, self.options = data, options
-        self._is_parquet = not text_only and data.startswith(b"PAR1")
+        self._is_parquet = not text_only and data.startswith(_PARQUET_SIGNATURE)
         self._is_workbook = not text_only and data.startswith(_WORKBOOK_SIGNATURES)
 
     @property

@@ -1,11 +1,12 @@
 """The backtest report: one HTML file that needs no network."""
 
+import base64
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 import jinja2
 
-from ..web.assets import SHARED_SCRIPTS, asset
+from ..web.assets import assets
 from .section import Section
 
 
@@ -21,12 +22,19 @@ def render(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    scripts = [*map(asset, SHARED_SCRIPTS), files(__package__) / "report.js"]
+    paths = assets()
+    modules = {
+        name: f"data:text/javascript;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        for name, path in paths.items()
+        if name.startswith("shared/")
+    }
     return environment.get_template("report.html").render(
         title=title,
         sections=sections,
         notes=notes,
         warnings=warnings,
-        style=asset("style.css").read_text("utf-8"),
-        scripts=[script.read_text("utf-8") for script in scripts],
+        style=paths["style.css"].read_text("utf-8"),
+        modules=modules,
+        plotly=paths["plotly.js"].read_text("utf-8"),
+        script=(files(__package__) / "report.js").read_text("utf-8"),
     )

@@ -1,5 +1,8 @@
 // The report's summary, and each series' charts, which are drawn as they come into view.
-"use strict";
+import { color, draw, drawLoad, isNarrow, onNewLook, tint } from "shared/charts.js";
+import { byId, element } from "shared/dom.js";
+import { EVENT_KINDS, describeEvent, eventDates } from "shared/text.js";
+import { DAY, HOUR, clockOf } from "shared/time.js";
 
 const LONGEST_DAY = 25 * HOUR;
 
@@ -42,7 +45,7 @@ function setUpSeries(article) {
   const part = (name) => article.querySelector(`.${name}`);
   const data = JSON.parse(article.querySelector("script").textContent);
   const { events, step } = data;
-  const local = localClock(data.zone);
+  const clock = clockOf(data.zone);
   const readings = rowsOf(data.readings);
   const [first, last] = [readings[0].time, readings.at(-1).time];
   const length = () => (isNarrow() ? 3 : 7) * DAY;
@@ -50,9 +53,9 @@ function setUpSeries(article) {
 
   function drawWeek(until = end) {
     end = Math.min(last, Math.max(until, first + length()));
-    drawLoad(part("week"), { readings: readings.filter(({ time }) => time >= end - length() && time <= end), events, step, local });
-    part("earlier").disabled = end - length() <= first;
-    part("later").disabled = end >= last;
+    drawLoad(part("week"), { readings: readings.filter(({ time }) => time >= end - length() && time <= end), events, step, clock });
+    part("earlier").ariaDisabled = end - length() <= first; // not `disabled`, which would drop the focus
+    part("later").ariaDisabled = end >= last;
   }
 
   function show(time) {
@@ -64,7 +67,7 @@ function setUpSeries(article) {
     const apart = Math.ceil(data.months.keys.length / (isNarrow() ? 3 : 5));
     const months = { type: "category", dtick: apart > 6 ? 12 * Math.ceil(apart / 12) : apart, tickangle: 0 };
     drawWeek();
-    drawLoad(part("whole"), { readings: rowsOf(data.days), events, step: LONGEST_DAY, local });
+    drawLoad(part("whole"), { readings: rowsOf(data.days), events, step: LONGEST_DAY, clock });
     drawErrors(part("hours"), data.hours, { type: "linear", dtick: 6, ticksuffix: ":00" }, data.rival);
     drawErrors(part("months"), data.months, months, data.rival);
     drawCoverage(part("coverage"), data.months, months);
@@ -73,14 +76,20 @@ function setUpSeries(article) {
   }
 
   // Both step over a gap, to the nearest reading.
-  part("earlier").onclick = () => drawWeek(readings.findLast(({ time }) => time < end - length()).time);
-  part("later").onclick = () => drawWeek(readings.find(({ time }) => time > end).time + length());
+  part("earlier").onclick = () => drawWeek(readings.findLast(({ time }) => time < end - length())?.time);
+  part("later").onclick = () => drawWeek((readings.find(({ time }) => time > end)?.time ?? last) + length());
   part("worst").onclick = () => show(data.worst - DAY / 2);
-  listEvents(part("events"), events, local, (event) =>
-    Object.assign(element("button", "", "Show"), { onclick: () => show(event.detected) }));
-  onThemeChange(drawAll);
+  const items = events.toReversed().map((event) =>
+    element("li", event.kind,
+      element("span", "pill", EVENT_KINDS[event.kind]),
+      element("strong", "", describeEvent(event)),
+      element("span", "muted", eventDates(event, clock)),
+      Object.assign(element("button", "small", "Show"), { onclick: () => show(event.onset) }),
+    ));
+  part("events").append(...(items.length ? items : [element("li", "muted", "None.")]));
+  onNewLook(article, drawAll);
   drawAll();
-  part("whole").on("plotly_click", ({ points }) => show(Date.parse(`${points[0].x.slice(0, 10)}T12:00Z`) / 1000));
+  part("whole").on("plotly_click", ({ points }) => show(points[0].x + DAY / 2));
 }
 
 /** Names sort as text, and the other columns as numbers. Cells without a number go last. */

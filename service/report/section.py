@@ -54,15 +54,25 @@ class Section:
 
 def section(run: Run, scores: Scores) -> Section:
     caveats = _caveats(run, scores)
-    if scores.rows["actual"].nunique() == 1:
-        tone, headline = "fair", "The load never changes, so there is nothing to forecast"
-    elif scores.ratio < 1 - _CLEAR_MARGIN:
-        tone, headline = "fair" if caveats else "good", "BONE beat every naive forecast"
-    elif scores.ratio <= 1 + _CLEAR_MARGIN:
-        tone, headline = "fair", "BONE did about as well as a naive forecast"
-    else:
-        tone, headline = "poor", "A naive forecast did better than BONE"
+    tone, headline = _verdict(run, scores)
+    tone = "fair" if tone == "good" and caveats else tone
     return Section(run, scores, tone, headline, [*caveats, *_gaps(run)], _charts(run, scores))
+
+
+def _verdict(run: Run, scores: Scores) -> tuple[str, str]:
+    """Against the best of the other forecasts, naive or from the file."""
+    if len(scores.rows) * run.forecaster.step < DAY:
+        return "fair", "The file is too short to judge"
+    if scores.rows["actual"].nunique() == 1:
+        return "fair", "The load never changes, so there is nothing to forecast"
+    best = min([scores.rival, *scores.others], key=scores.mae)
+    ratio = scores.ratio_to(best)
+    if ratio < 1 - _CLEAR_MARGIN:
+        return "good", " and ".join(["BONE beat every naive forecast", *scores.others])
+    rival = f"the forecast in {best}" if best in scores.others else "a naive forecast"
+    if ratio <= 1 + _CLEAR_MARGIN:
+        return "fair", f"BONE did about as well as {rival}"
+    return "poor", f"{rival[0].upper()}{rival[1:]} did better than BONE"
 
 
 def _caveats(run: Run, scores: Scores) -> list[str]:

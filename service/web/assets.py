@@ -3,13 +3,11 @@
 from importlib.resources import files
 from pathlib import Path
 
-SHARED_SCRIPTS = ("plotly.js", "text.js", "charts.js")
-_LIVE_SCRIPTS = ("api.js", "fleet.js", "series.js", "ahead.js", "live.js")
-SERVED = (*SHARED_SCRIPTS, *_LIVE_SCRIPTS, "docs.js", "style.css")
+STATIC = Path(__file__).parent / "static"
 
 
-def asset(name: str) -> Path:
-    """Plotly's script comes from its installed package."""
-    if name == "plotly.js":
-        return Path(str(files("plotly") / "package_data" / "plotly.min.js"))
-    return Path(__file__).parent / "static" / name
+def assets() -> dict[str, Path]:
+    """The scripts and styles, by their path in `static`. Plotly's is in its installed package."""
+    own = (path for path in STATIC.rglob("*") if path.suffix in (".js", ".css"))
+    plotly = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+    return {path.relative_to(STATIC).as_posix(): path for path in own} | {"plotly.js": plotly}

@@ -193,14 +193,14 @@ class Api:
 
 
 @contextmanager
-def connected(url, settings=None):
+def connected(url, settings=None, until="/readyz"):
     with httpx.Client(base_url=url, timeout=300, verify=False) as client:
-        wait_for(lambda: client.get("/readyz").is_success, "the service", 600)
+        wait_for(lambda: client.get(until).is_success, "the service", 600)
         yield Api(client, settings)
 
 
 @contextmanager
-def in_process(**given):
+def in_process(until="/readyz", **given):
     """A service on a thread of this process, which spares it the imports and the compiling."""
     settings = Settings(**{"port": free_port(), **given})
     running = uvicorn.Server(uvicorn.Config(create_app(settings), **server.options(settings)))
@@ -208,7 +208,7 @@ def in_process(**given):
     thread = threading.Thread(target=running.run)
     thread.start()
     try:
-        with connected(f"{scheme}://127.0.0.1:{settings.port}", settings) as api:
+        with connected(f"{scheme}://127.0.0.1:{settings.port}", settings, until) as api:
             yield api
     finally:
         running.should_exit = True

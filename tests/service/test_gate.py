@@ -79,7 +79,7 @@ def test_a_reply_that_is_not_read_is_given_up(tmp_path):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         connection.connect(("127.0.0.1", api.settings.port))
         connection.sendall(b"GET /static/plotly.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 5)
-        answered = {"metric": "bone_request_seconds_count", "route": "/static/{name}"}
+        answered = {"metric": "bone_request_seconds_count", "route": "/static/{name:path}"}
         servers.wait_for(lambda: api.metric(**answered), "the service to give up", 30)
         assert until_closed(connection).count(b"HTTP/1.1 200") < 5
 

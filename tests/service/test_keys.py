@@ -123,6 +123,17 @@ def test_no_operation_tells_a_held_key_of_other_series_or_lets_it_change_them(te
     held.get("/metrics", 403)
 
 
+def test_a_search_takes_words_in_any_order_and_without_accents(teams):
+    owner, _ = teams
+    owner.configure("south-silent", description="École Østby, main feeder")
+    for text in ("FEEDER ostby", "ecole south", "écol"):
+        page = owner.get("/series", search=text, after="a")
+        assert ([one["id"] for one in page["series"]], page["matches"]) == (["south-silent"], 1)
+    assert owner.get("/series", search="ecole north", after="a")["matches"] == 0
+    second = owner.get("/attention", condition="stale", offset=1, limit=1)["conditions"]
+    assert [one["id"] for row in second for one in row["series"]] == ["z"]
+
+
 def test_a_held_key_counts_pages_and_searches_only_its_own(teams):
     _, held = teams
     own, found, after = [OWN, "north-silent", "north-total", "z"], [], ""

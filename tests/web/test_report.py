@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from bone_core.forecasting import simulate
 from bone_service.cli import app
-from tests.web.support import MARKUP, fits, meter, traces
+from tests.service.support import seconds
+from tests.web.support import MARKUP, assert_usable, meter, traces
 
 
 def backtest(folder, frame, *flags):
@@ -29,7 +30,7 @@ def simulated(weeks, start="2024-03-04T05:00Z", zone="UTC"):
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    return backtest(tmp_path_factory.mktemp("report"), pd.DataFrame(meter(MARKUP, factor=0.7)))
+    return backtest(tmp_path_factory.mktemp("report"), pd.DataFrame(meter(MARKUP, 6, factor=0.5)))
 
 
 def test_the_report_stands_alone(page, report, any_width):
@@ -46,7 +47,7 @@ def test_the_report_stands_alone(page, report, any_width):
     assert traces(page, ".week")["actual"]["x"][0] < latest
     page.get_by_role("button", name="Show").first.click()
     assert "regime change" in traces(page, ".week")
-    assert fits(page)
+    assert_usable(page)
     assert page.requested == [url]
 
 
@@ -79,7 +80,20 @@ def test_it_tells_of_refused_rows_and_steps_over_a_gap(page, tmp_path):
     expect(page.locator(".alert")).to_contain_text("Rows refused: 1. Line 7")
     expect(page.locator(".verdict")).to_contain_text("The longest gap is from 2024-03-25 04:00")
     page.get_by_role("button", name="Earlier").click()
-    assert traces(page, ".week")["actual"]["x"][-2] == "2024-03-25 04:00"
+    assert traces(page, ".week")["actual"]["x"][-2] == seconds("2024-03-25T04:00Z")
+
+
+def test_the_verdict_says_who_won_or_that_the_file_is_too_short(page, tmp_path):
+    frame = simulated(2)[["timestamp", "load"]]
+    frame = frame.assign(vendor=frame["load"] + 0.01, guess=frame["load"].to_numpy()[::-1])
+    verdict = page.locator(".verdict")
+    page.goto(backtest(tmp_path, frame, "--compare", "guess", "--compare", "vendor")[0])
+    expect(verdict.locator("h2")).to_have_text(
+        "The forecast in column 'vendor' did better than BONE"
+    )
+    expect(verdict).to_contain_class("poor")
+    page.goto(backtest(tmp_path, frame[["timestamp", "load"]][:2])[0])
+    expect(verdict.locator("h2")).to_have_text("The file is too short to judge")
 
 
 def test_many_series_have_a_summary_that_sorts_and_then_each_one(page, tmp_path, any_width):
@@ -97,4 +111,4 @@ def test_many_series_have_a_summary_that_sorts_and_then_each_one(page, tmp_path,
     assert last == pytest.approx(frame["load"].iloc[-1])
     expect(page.locator("#series-2 .verdict")).to_contain_text("The load never changes")
     assert not re.search(r"\b(inf|nan)\b", page.inner_text("main") + printed)
-    assert fits(page)
+    assert_usable(page)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -48,6 +49,27 @@ def thresholds(settings: Settings, news: int) -> dict[str, float]:
     }
 
 
+def conditions_of(engine: Engine, series: str, head: Head | None) -> list[str]:
+    """Those under which `attention` lists a series."""
+    if head is None:
+        return ["corrupt"]
+    scores = head.scores() | {"limit_at_risk": head.limit_risk or 0}
+    least = thresholds(engine.settings, news=DAY)
+    found = [condition for condition in WORST_FIRST if scores[condition] >= least[condition]]
+    return found + ["corrupt"] * (series in engine.damaged)
+
+
+async def corrupt(engine: Engine, among: Iterable[str]) -> list[str]:
+    """Those that this replica has failed to read. It forgets any that have been written since."""
+    suspects = sorted(engine.damaged.keys() & set(among))
+    records = await engine.records(suspects)
+    for series in suspects:
+        record = records.get(series)
+        if series not in records or (record and record.revision != engine.damaged.get(series)):
+            engine.damaged.pop(series, None)
+    return [series for series in suspects if series in engine.damaged]
+
+
 def is_stale(head: Head, settings: Settings) -> bool:
     return time.time() - head.last_heard >= (head.stale_after or settings.stale_after)
 
@@ -80,7 +102,10 @@ async def attention(
 
     async def survey(condition: str) -> Survey:
         wanted = places if only in (None, condition) else slice(0, 0)
-        if prefixes == ("",) and not wanted.start:
+        if condition == "corrupt":
+            names = await corrupt(engine, (n for n in engine.damaged if n.startswith(prefixes)))
+            count = len(names)
+        elif prefixes == ("",) and not wanted.start:
             count, names = await ranked(engine, condition, least[condition], wanted.stop)
         else:
             everyone = await engine.store.scoring(condition, least[condition])
@@ -92,7 +117,8 @@ async def attention(
             cases = [case for case in cases if not case.head or case.head.limit_risk is not None]
         return Survey(condition, count - len(records) + len(cases), cases)
 
-    return await asyncio.gather(*map(survey, WORST_FIRST))
+    # Last, as the others may come upon one.
+    return [*await asyncio.gather(*map(survey, WORST_FIRST)), await survey("corrupt")]
 
 
 def _case(condition: str, series: str, record: Record | None) -> Case:

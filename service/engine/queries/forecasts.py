@@ -1,7 +1,9 @@
 """Forecasts of a stored series, to a horizon or for a calendar day."""
 
+import asyncio
+import time
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -88,10 +90,11 @@ def _day(head: Head, last: int, day: Day) -> tuple[int, int]:
     """How many of the coming steps lie before a local day, and the horizon of its last."""
     zone = ZoneInfo(head.timezone or "UTC")
     if not isinstance(day, date):
-        day = datetime.now(zone).date() + timedelta(day == "tomorrow")
+        day = datetime.fromtimestamp(time.time(), zone).date() + timedelta(day == "tomorrow")
     before, through = (
-        (int(datetime.combine(midnight, time(), zone).timestamp()) - last - 1) // head.step
-        for midnight in (day, day + timedelta(1))
+        (int(datetime(one.year, one.month, one.day, tzinfo=zone).timestamp()) - last - 1)
+        // head.step
+        for one in (day, day + timedelta(1))
     )
     if through < 1 or through * head.step > MAX_HORIZON:
         remedy = "See GET /series/{id}/history." if through < 1 else "Send newer readings."

@@ -1,5 +1,5 @@
 // The API's page: each route of openapi.json, with a form that sends it a request.
-"use strict";
+import { byId, element } from "./shared/dom.js";
 
 let schemas;
 
@@ -18,8 +18,11 @@ function outline(schema, indent = "", within = []) {
   return schema.enum?.map((value) => JSON.stringify(value)).join(" | ") ?? schema.type ?? "any";
 }
 
+/** It may scroll, so the keyboard must reach it. */
+const block = (text) => Object.assign(element("pre", "", text), { tabIndex: 0 });
+
 const shapes = (title, content = {}) =>
-  Object.entries(content).flatMap(([type, { schema = {} }]) => [element("h2", "", `${title}: ${type}`), element("pre", "", outline(schema))]);
+  Object.entries(content).flatMap(([type, { schema = {} }]) => [element("h2", "", `${title}: ${type}`), block(outline(schema))]);
 
 function input(tag, name, hint, required = false) {
   const field = Object.assign(element(tag, ""), { name, required });
@@ -38,7 +41,7 @@ async function send(path, method, form) {
 }
 
 function route(path, method, { summary, description = "", parameters = [], requestBody, responses }) {
-  const answer = Object.assign(element("pre", ""), { hidden: true, role: "status" });
+  const answer = Object.assign(block(""), { hidden: true, role: "status" });
   const form = element("form", "stack",
     element("p", "", description),
     ...parameters.map((one) => input("input", one.name, one.description ?? outline(one.schema), one.required)),
@@ -49,7 +52,7 @@ function route(path, method, { summary, description = "", parameters = [], reque
   );
   form.onsubmit = async (event) => {
     event.preventDefault();
-    fill(answer, await send(path, method, form).catch(String));
+    answer.replaceChildren(await send(path, method, form).catch(String));
     answer.hidden = false;
   };
   const title = element("summary", "", element("code", "", `${method} ${path}`), " ", element("span", "muted", summary));

@@ -1,0 +1,93 @@
+// A series' coming week: the forecast against its limits, each day's peak, and the file to take away.
+import { useState } from "preact/hooks";
+import { color, drawOverTime, pens } from "shared/charts.js";
+import { number, percent } from "shared/text.js";
+import { DAY, laterDate, seconds } from "shared/time.js";
+import { get, now } from "./api.js";
+import { Chart, Problem, Table, html } from "./ui.js";
+
+const LEVELS = { q05: 0.05, q25: 0.25, q75: 0.75, q95: 0.95 };
+const RISKY = 0.5;
+const REACH = 7 * DAY;
+
+/** The week after the last reading, or a `day`. Null if nothing has been learnt. */
+export async function fetchAhead({ id, last_timestamp }, day) {
+  if (!last_timestamp) return null;
+  const quantiles = Object.values(LEVELS).join();
+  const reply = await get("forecast", { series: id, ...(day ? { day } : { horizon: "7d" }), quantiles, peaks: true, explain: true });
+  const flat = ({ timestamp, load, quantiles, parts }) => ({
+    time: seconds(timestamp), load, parts,
+    ...Object.fromEntries(Object.entries(LEVELS).map(([name, level]) => [name, quantiles[level]])),
+  });
+  return {
+    warnings: reply.warnings,
+    points: reply.points.map(flat),
+    days: reply.days.map((one) => ({ ...one, peak: flat(one.peak) })),
+  };
+}
+
+/** Tomorrow; or, if the readings end too long before it or reach into it, the day after their last. */
+export function nextDay({ info, clock }) {
+  const last = seconds(info.last_timestamp);
+  const [tomorrow, following] = [now(), last].map((time) => laterDate(clock.date(time), 1));
+  const isTomorrow = following <= tomorrow && clock.instant(laterDate(tomorrow, 1)) - last <= REACH + DAY;
+  return { date: isTomorrow ? tomorrow : following, isTomorrow };
+}
+
+export function drawForecast(chart, { info, clock, step }, { points }, more = []) {
+  const pen = pens(step);
+  const limits = pen.limits(points, { limit: info.limit, "lower limit": info.lower_limit });
+  return drawOverTime(chart, { rows: points, clock, step }, [...pen.forecast(points, "load", 1.8), ...limits, ...more]);
+}
+
+export function Downloads({ series }) {
+  const [problem, setProblem] = useState();
+  const { date, isTomorrow } = nextDay(series);
+  async function download(span, suffix) {
+    setProblem(null);
+    try {
+      const href = URL.createObjectURL(await get("forecasts", { series: series.info.id, ...span, format: "csv" }));
+      Object.assign(document.createElement("a"), { href, download: `${series.info.id} ${suffix}.csv` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    } catch (error) {
+      setProblem(error.message);
+    }
+  }
+  return html`<div class="actions">
+    <button onClick=${() => download({ day: date }, date)}>Download ${isTomorrow ? "tomorrow" : date} (CSV)</button>
+    <button onClick=${() => download({ horizon: "7d" }, "week")}>Download the week (CSV)</button>
+    <${Problem} of=${problem} />
+  </div>`;
+}
+
+export function Ahead({ series }) {
+  const { info, ahead, clock } = series;
+  const draw = (chart) => drawForecast(chart, series, ahead, [{
+    x: ahead.days.map(({ peak }) => peak.time), y: ahead.days.map(({ peak }) => peak.load),
+    name: "daily peak", mode: "markers", marker: { color: color("ink"), symbol: "diamond", size: 7 },
+  }]);
+  const isLimited = ahead.days[0].exceedance != null;
+  const peaks = ahead.days.map(({ peak, exceedance }) => [
+    clock.brief(peak.time), number(peak.load), `${number(peak.q05)} to ${number(peak.q95)}`,
+    ...(isLimited ? [html`<span class=${exceedance >= RISKY ? "pill poor" : ""}>${percent(exceedance)}</span>`] : []),
+  ]);
+  const worst = Math.max(info.error, info.naive_error) || 1;
+  const bar = (name, error, tone) =>
+    html`<li class=${tone}><span>${name}</span><span>${number(error)}</span><i style=${{ width: `${(100 * error) / worst}%` }} /></li>`;
+  return html`
+    <section class="card">
+      <div class="row"><h2>The week ahead</h2><${Downloads} series=${series} /></div>
+      <${Chart} id="week" label="The forecast for a week from the last reading" of=${series} draw=${draw} />
+    </section>
+    <div class="pair">
+      <section class="card">
+        <h2>Daily peaks</h2>
+        <${Table} id="peaks" columns=${["When", "Peak", `${percent(0.9)} band`, ...(isLimited ? ["Past the limit"] : [])]} rows=${peaks} />
+      </section>
+      <section class="card">
+        <h2>Recent accuracy</h2>
+        <p class="muted">Mean absolute error an hour ahead, over about a week.</p>
+        <ul class="bars">${bar("BONE", info.error, "ours")}${bar("Repeating the hour before", info.naive_error)}</ul>
+      </section>
+    </div>`;
+}

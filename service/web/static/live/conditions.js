@@ -1,0 +1,139 @@
+// What can be the matter with a series: what happened, what it does to the forecast, and what to do.
+import { counted, describeEvent, number, percent } from "shared/text.js";
+import { clockOf, seconds } from "shared/time.js";
+import { Age, html } from "./ui.js";
+
+/** For each reason of an event: its effect on the forecast, the advice, and the edits that follow it. */
+const EVENTS = {
+  level: [
+    "The forecast has moved to the new level.",
+    "If the change is real, nothing needs doing. If it will pass, as a shutdown does, put it in the calendar. If the readings are wrong, exclude them.",
+    "calendar", "exclude",
+  ],
+  pattern: [
+    "The forecast takes on the new shape over the coming days.",
+    "Nothing needs doing, unless the meter's clock or zone has changed.",
+    "settings",
+  ],
+  spike: [
+    "It was not learnt, so the forecast is sound.",
+    "Nothing needs doing for the forecast. Exclude it to clear this notice and keep it out of scores. If it recurs, check the meter.",
+    "exclude",
+  ],
+  stuck: [
+    "While that lasts, the forecast cannot be trusted: it soon follows the flat line.",
+    "Check the meter and its feed. Then send the true readings, or exclude these. If the site is really shut, put that in the calendar.",
+    "exclude", "calendar",
+  ],
+  unit: [
+    "The forecast is now in the new unit.",
+    "If the unit was meant to change, only the limits need updating. If not, mend the sender, and send the readings again or exclude them.",
+    "exclude", "settings",
+  ],
+  sign: [
+    "The forecast has changed its sign too.",
+    "Check the meter's wiring and its sender. Then send the true readings, or exclude these.",
+    "exclude",
+  ],
+  reset: [
+    "The forecast is rough for about a week, while the model learns again.",
+    "If the load really changed, nothing needs doing. If bad readings misled it, exclude them, and it has its past back.",
+    "exclude",
+  ],
+};
+
+function aboutEvent(one, event) {
+  if (!event) return { happened: "It had one in the last 24 hours." };
+  const [effect, advice, ...edits] = EVENTS[event.reason] ?? [];
+  const began = clockOf(one.timezone ?? "UTC").brief(seconds(event.onset));
+  const at = event.reason === "stuck" && one.status === "degraded" ? `, at ${number(one.last_load)}` : "";
+  return {
+    happened: html`${describeEvent(event)}${at}. It began on ${began} and was detected <${Age} of=${event.detected} />.`,
+    effect, advice, edits, event,
+  };
+}
+
+const isAbove = ({ limit, last_load }) => limit != null && last_load != null && last_load > limit;
+const isBelow = ({ lower_limit, last_load }) => lower_limit != null && last_load != null && last_load < lower_limit;
+const isPast = (one) => !one.stale && (isAbove(one) || isBelow(one));
+
+function aboutLimit(one, _, coming) {
+  const limits = [
+    one.limit != null && !isBelow(one) && `limit of ${number(one.limit)}`,
+    one.lower_limit != null && !isAbove(one) && `lower limit of ${number(one.lower_limit)}`,
+  ].filter(Boolean).join(" and its ");
+  const side = isAbove(one) ? "over" : isBelow(one) ? "under" : "against";
+  const excess = ({ load }) => Math.max(load - (one.limit ?? Infinity), (one.lower_limit ?? -Infinity) - load);
+  const worst = coming?.length && coming.reduce((a, b) => (excess(b) > excess(a) ? b : a));
+  const peak = worst ? `The forecast reaches ${number(worst.load)} on ${clockOf(one.timezone ?? "UTC").brief(worst.time)}. ` : "";
+  return {
+    happened: html`Its last reading, <${Age} of=${one.last_timestamp} />, was ${number(one.last_load)}, ${side} its ${limits}.${" "}
+      It is ${percent(one.limit_probability)} likely to be past it in the next 24 hours.`,
+    effect: `${peak}A limit does not change the forecast.`,
+    advice: "Move or shed load in those hours. If the limit is wrong, change it.",
+    edits: ["settings"],
+  };
+}
+
+/** `title` is for many series, and `name` for one. `tell` takes one, its event and its next 24 hours. */
+const CONDITIONS = {
+  limit_at_risk: { title: "Limits at risk", name: "Limit at risk", tone: "poor", tell: aboutLimit },
+  regime_change: { title: "Regime changes", name: "Regime change", tone: "fair", tell: aboutEvent },
+  data_fault: { title: "Data faults", name: "Data fault", tone: "poor", tell: aboutEvent },
+  degraded: {
+    title: "Degraded", name: "Degraded", tone: "poor",
+    tell: (one) => ({
+      happened: `${one.status_reason} Its last reading is ${number(one.last_load)}.`,
+      effect: "Do not rely on the forecast until this clears.",
+      advice: "If the readings are wrong, mend the feed, and send them again or exclude them. If they are right, the model recovers by itself.",
+      edits: ["exclude"],
+    }),
+  },
+  stale: {
+    title: "Silent", name: "Silent", tone: "poor",
+    tell: (one) => ({
+      happened: one.last_timestamp ? html`The last reading that it could use is from <${Age} of=${one.last_timestamp} />.` : "It has had no reading.",
+      effect: one.last_timestamp ? "The forecast starts from there, and knows nothing later." : "There is no forecast.",
+      advice: "Check the meter and its sender: late readings are still learnt. If it is retired, delete it.",
+      edits: ["delete"],
+    }),
+  },
+  corrupt: {
+    title: "Corrupt", name: "Corrupt", tone: "poor",
+    tell: () => ({
+      happened: "What is stored of it cannot be read.",
+      effect: "It may have no forecast, and its new readings may be refused.",
+      advice: "Rebuild its model. If that fails, bring it back with “bone restore”, or delete it and import it again.",
+      edits: ["relearn", "delete"],
+    }),
+  },
+  warming_up: {
+    name: "Warming up", tone: "fair",
+    tell: (one) => ({
+      happened: `It has learnt from ${counted(one.observations, "reading")} so far.`,
+      effect: "The forecast is rough until it has about a week of them.",
+      advice: "Nothing needs doing. To be ready sooner, import its history.",
+    }),
+  },
+};
+
+/** One that a later service adds is shown by its name. */
+export const conditionNamed = (name) =>
+  Object.hasOwn(CONDITIONS, name) ? CONDITIONS[name] : { title: name, name, tone: "fair", tell: () => ({ happened: "" }) };
+
+/** The API's name of a condition, given that or the page's. */
+export const apiName = (text = "") =>
+  Object.keys(CONDITIONS).find((key) => CONDITIONS[key].title && [key, CONDITIONS[key].name.toLowerCase()].includes(text.toLowerCase()));
+
+/** A load that is past its limit counts, however soon it is expected back. */
+export function conditionsOf(one) {
+  return [...new Set([isPast(one) && "limit_at_risk", ...one.conditions, one.status === "warming_up" && one.status])].filter(Boolean);
+}
+
+export const nameFor = (one, condition) => (condition === "limit_at_risk" && isPast(one) ? "Past its limit" : conditionNamed(condition).name);
+
+export function Pills({ of, id }) {
+  const pills = conditionsOf(of).map((one) => [nameFor(of, one), conditionNamed(one).tone]);
+  if (!pills.length) pills.push(of.status === "empty" ? ["No readings", "fair"] : ["Ready", "good"]);
+  return html`<span id=${id} class="status">${pills.map(([name, tone]) => html`<span class="pill ${tone}">${name}</span>`)}</span>`;
+}

@@ -1,0 +1,70 @@
+// Why the forecast is what it is: its parts, the weather that it used, and its warnings.
+import { color, drawOverTime, pens, plain, stroke } from "shared/charts.js";
+import { number } from "shared/text.js";
+import { DAY, seconds } from "shared/time.js";
+import { get } from "./api.js";
+import { Chart, Table, html } from "./ui.js";
+
+const PARTS = new Map([
+  ["usual", "The usual load on similar days"],
+  ["recent", "The latest readings"],
+  ["calendar", "Holidays"],
+]);
+
+/** For each feature that the series learns from, its coming values in order of time. */
+export async function fetchWeather({ info, path }) {
+  const { weather } = info.features.length ? await get(`${path}/weather`) : { weather: [] };
+  return info.features.map((name) => ({
+    name,
+    rows: weather.filter(({ features }) => Object.hasOwn(features, name))
+      .map(({ timestamp, features }) => ({ time: seconds(timestamp), value: features[name] })),
+  }));
+}
+
+function describeValues(rows) {
+  const values = [...new Set(rows.map(({ value }) => value))];
+  if (typeof values[0] === "string") return values.join(", ");
+  return [...new Set([Math.min(...values), Math.max(...values)].map(number))].join(" to ");
+}
+
+export function Why({ series }) {
+  const { info, ahead: { points, warnings }, weather, clock, step } = series;
+  const names = Object.keys(points[0].parts);
+  const day = points.filter(({ time }) => time < points[0].time + DAY);
+  const mean = (rows, value) => rows.reduce((sum, row) => sum + value(row), 0) / rows.length;
+  const means = (value, format) => [day, points].map((rows) => format(mean(rows, value)));
+  const signed = (value) => `${value > 0 ? "+" : ""}${number(value)}`;
+  const parts = [
+    ...names.map((name) => [PARTS.get(name) ?? name, ...means((one) => one.parts[name], name === "usual" ? number : signed)]),
+    [html`<strong>The forecast</strong>`, ...means((one) => one.load, number)],
+  ];
+  const draw = (chart) => {
+    const of = (name) => points.map(({ time, parts }) => ({ time, load: parts[name] }));
+    const lines = names.filter((name) => name !== "usual").map((name, n) => pens(step).line(of(name), "load", plain(name), { ...stroke(n), width: 1.6 }));
+    const rows = points.map(({ time }) => ({ time, load: 0 }));
+    return drawOverTime(chart, { rows, clock, step }, lines, { yaxis: { zeroline: true, zerolinecolor: color("muted") } });
+  };
+  const used = weather.map(({ name, rows }) =>
+    rows.length ? [name, describeValues(rows), clock.brief(rows.at(-1).time)] : [name, "none, so as usual", "–"]);
+  const doubts = [...new Set([...warnings, ...info.warnings])];
+
+  return html`<section id="why" class="card">
+    <h2>Why this forecast</h2>
+    <div class="pair">
+      <div class="part"><h3>Its parts, on average</h3><${Table} id="shares" columns=${["Part", "First 24 hours", "The week"]} rows=${parts} /></div>
+      <div class="part">
+        <h3>What each adds to the usual load</h3>
+        <${Chart} id="parts" label="The parts of the forecast over the week" of=${series} draw=${draw} />
+      </div>
+      <div class="part">
+        <h3>The weather that it used</h3>
+        ${used.length ? html`<${Table} id="weather" columns=${["Feature", "Coming values", "Until"]} rows=${used} />`
+          : html`<p class="muted">None: its readings come without weather.</p>`}
+      </div>
+      <div class="part">
+        <h3>Warnings</h3>
+        ${doubts.length ? html`<ul id="warnings" class="notes">${doubts.map((one) => html`<li>${one}</li>`)}</ul>` : html`<p class="muted">None.</p>`}
+      </div>
+    </div>
+  </section>`;
+}
