@@ -1,6 +1,5 @@
 """Forecasts of a stored series, to a horizon or for a calendar day."""
 
-import asyncio
 import time
 from dataclasses import replace
 from datetime import date, datetime, timedelta
