@@ -130,7 +130,9 @@ async def _detail(request: Request, series: str) -> dict[str, Any]:
     await attention.corrupt(engine, [series])
     shown = head.station if head.station and key.reaches(head.station) else None
     spans = ((n, span) for n, own in members.spans.items() if key.reaches(n) for span in own)
-    return replies.entry(engine, series, head) | {
+    entry, lacking = replies.entry(engine, series, head), _about(head.station, station)
+    return entry | {
+        "conditions": [*entry["conditions"], *(["no_weather"] if lacking and shown else [])],
         "agent": orjson.loads(head.agent),
         "sensitivity": head.sensitivity,
         "measure": head.measure,
@@ -158,7 +160,7 @@ async def _detail(request: Request, series: str) -> dict[str, Any]:
         "completeness": head.completeness,
         "totals": list(filter(key.reaches, head.totals)),
         "forecasts": sorted(head.kept),
-        "warnings": [*head.forecaster.hints, *map(key.told, _about(head.station, station))],
+        "warnings": [*head.forecaster.hints, *map(key.told, lacking)],
     }
 
 

@@ -88,6 +88,30 @@ def test_settings_are_changed_and_a_wrong_one_is_named(page, own, user, name, di
     expect(page.locator("#description")).to_have_text(MARKUP)
 
 
+def test_a_station_that_runs_out_is_shown_and_another_is_given(page, own, user, name, dialog):
+    readings = meter(name, weeks=3, hours_ago=-48, weather=True)
+    weather = [{"timestamp": row["timestamp"], "features": row.pop("features")} for row in readings]
+    for station, known in [("short", weather[:-40]), ("long", weather)]:
+        own.call("PUT", f"/stations/{station}/weather", json={"weather": known})
+    own.create(name, station="short")
+    own.update(readings[:-48])
+    visit(page, own, only="no_weather")
+    expect(page.locator("#conditions li")).to_contain_text(re.compile("“short”.*in 7 hours"))
+    assert_usable(page)
+
+    visit(page, own, series=name)
+    expect(page.locator("#status")).to_have_text("Weather running out")
+    user.press("Settings", page.locator("#conditions"))
+    user.type("Weather station", "long")
+    user.type("Silent after", "36h")
+    user.press("Save")
+    expect(dialog).to_contain_text(re.compile("changed most.*Cleared: Weather running out"))
+    user.press("Close")
+    expect(page.locator("#weather")).to_contain_text(re.compile("temperature.*Sat 15 Mar"))
+    assert own.get(f"/series/{name}")["stale_after"] == "36h"
+    own.call("DELETE", "/stations/short", 204)
+
+
 def test_the_calendar_is_edited_and_deleting_asks_first(page, own, user, name, dialog):
     own.create(name, timezone="Asia/Tokyo")
     own.update(meter(name, weeks=2))

@@ -94,23 +94,29 @@ const SETTINGS = [
   { name: "description", label: "Description", maxlength: 200 },
   { name: "limit", label: "Limit", type: "number", step: "any", hint: "A capacity that the load should stay below." },
   { name: "lower_limit", label: "Lower limit", type: "number", step: "any", hint: "For feed-in, which is negative." },
-  { name: "timezone", label: "Time zone", choices: ZONES, hint: "Such as Europe/Paris." },
+  { name: "timezone", label: "Time zone", hint: "Such as Europe/Paris." },
   { name: "country", label: "Country", maxlength: 16, hint: "For public holidays, such as FR or DE-BY." },
+  { name: "station", label: "Weather station", maxlength: 128, hint: "The id of the station whose weather it takes." },
+  { name: "stale_after", label: "Silent after", maxlength: 32, hint: "Such as 36h, for a meter that reports once a day." },
 ];
 
-const settings = ({ info, path }) => ({
-  title: "Settings", verb: "Save",
-  fields: html`
-    ${SETTINGS.map((one) => html`<${Field} ...${one} defaultValue=${`${info[one.name] ?? ""}`} />`)}
-    <p class="muted">An empty field takes the service's default.</p>`,
-  async apply(values) {
-    // Only what was changed is sent, so that someone else's change of the rest stays.
-    const changed = SETTINGS.filter(({ name }) => values[name] !== `${info[name] ?? ""}`);
-    const put = (value) => send("PUT", path, {}, Object.fromEntries(changed.map((one) => [one.name, value(one)])));
-    await put(({ name, type }) => (values[name].trim() === "" ? null : type === "number" ? Number(values[name]) : values[name].trim()));
-    return () => put(({ name }) => info[name]);
-  },
-});
+async function settings({ info, path }) {
+  const { stations } = await get("stations").catch(() => ({ stations: [] }));
+  const choices = { timezone: ZONES, station: stations.map(({ id }) => id) };
+  return {
+    title: "Settings", verb: "Save",
+    fields: html`
+      ${SETTINGS.map((one) => html`<${Field} ...${one} choices=${choices[one.name]} defaultValue=${`${info[one.name] ?? ""}`} />`)}
+      <p class="muted">An empty field takes the service's default.</p>`,
+    async apply(values) {
+      // Only what was changed is sent, so that someone else's change of the rest stays.
+      const changed = SETTINGS.filter(({ name }) => values[name] !== `${info[name] ?? ""}`);
+      const put = (value) => send("PUT", path, {}, Object.fromEntries(changed.map((one) => [one.name, value(one)])));
+      await put(({ name, type }) => (values[name].trim() === "" ? null : type === "number" ? Number(values[name]) : values[name].trim()));
+      return () => put(({ name }) => info[name]);
+    },
+  };
+}
 
 const relearn = ({ path }) => ({
   title: "Rebuild the model", verb: "Rebuild",

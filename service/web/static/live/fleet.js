@@ -55,7 +55,8 @@ function Attention({ conditions, only, offset }) {
     </div>`;
 }
 
-function Condition({ condition, count, series, only, offset }) {
+function Condition({ condition, count, stations, only, offset, series: own }) {
+  const series = stations ?? own;
   const { title, tone, tell } = conditionNamed(condition);
   const told = series.map((one) => (one.status === "corrupt" ? conditionNamed("corrupt").tell : tell)(one, one.event));
   const pages = html`<nav class="choices" aria-label="Pages">
@@ -100,7 +101,7 @@ function List({ series, next, matches, search, after }) {
 
 const Item = ({ one, within, why, advice }) => html`<li>
   <div>
-    <${Link} to=${{ series: one.id }} name="${within} ${one.id}">${one.id}<//> <${Pills} of=${one} />
+    ${one.status ? html`<${Link} to=${{ series: one.id }} name="${within} ${one.id}">${one.id}<//> <${Pills} of=${one} />` : `The station “${one.id}”`}
     <p class="muted">${one.description}</p>
   </div>
   <div><p>${why}</p>${advice && html`<p class="muted">${advice}</p>`}</div>

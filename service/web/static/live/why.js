@@ -1,24 +1,30 @@
 // Why the forecast is what it is: its parts, the weather that it used, and its warnings.
 import { color, drawOverTime, pens, plain, stroke } from "shared/charts.js";
 import { number } from "shared/text.js";
-import { DAY, seconds } from "shared/time.js";
-import { get } from "./api.js";
+import { DAY, seconds, stamp } from "shared/time.js";
+import { get, now, unless } from "./api.js";
 import { Chart, Table, html } from "./ui.js";
 
 const PARTS = new Map([
   ["usual", "The usual load on similar days"],
   ["recent", "The latest readings"],
   ["calendar", "Holidays"],
+  ["members", "Members that join or leave"],
 ]);
 
-/** For each feature that the series learns from, its coming values in order of time. */
-export async function fetchWeather({ info, path }) {
-  const { weather } = info.features.length ? await get(`${path}/weather`) : { weather: [] };
-  return info.features.map((name) => ({
-    name,
-    rows: weather.filter(({ features }) => Object.hasOwn(features, name))
-      .map(({ timestamp, features }) => ({ time: seconds(timestamp), value: features[name] })),
-  }));
+/** For each feature that the series learns from, its coming values in order of time: its own, and its station's. */
+export async function fetchWeather({ info, path, step }) {
+  if (!info.features.length) return [];
+  const start = seconds(info.last_timestamp ?? stamp(now())) + step;
+  const week = { start: stamp(start), end: stamp(start + 7 * DAY) };
+  const [own, shared] = await Promise.all([
+    get(`${path}/weather`), info.station && get(`stations/${encodeURIComponent(info.station)}/weather`, week).catch(unless(404)),
+  ]);
+  const given = [...(shared?.weather ?? []), ...own.weather];
+  return info.features.map((name) => {
+    const values = new Map(given.filter(({ features }) => Object.hasOwn(features, name)).map((row) => [seconds(row.timestamp), row.features[name]]));
+    return { name, rows: [...values].map(([time, value]) => ({ time, value })).sort((a, b) => a.time - b.time) };
+  });
 }
 
 function describeValues(rows) {
