@@ -16,6 +16,7 @@ from tests.service.support import in_process
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+_SHARED_PROGRAMS = "from bone_service.device import use_device; use_device('cpu')\n"
 
 
 def blocks(page, language):
@@ -45,6 +46,8 @@ def test_the_examples_run(page, url, tmp_path):
     env = servers.environment(data_dir=tmp_path) | {"PATH": path}
     for language, command in [("sh", ["bash", "-eo", "pipefail"]), ("python", [sys.executable])]:
         script = "\n".join(blocks(page, language)).replace("http://127.0.0.1:8000", url)
+        if language == "python" and "bone_core.forecasting" in script:
+            script = _SHARED_PROGRAMS + script
         done = subprocess.run(
             [*command, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True
         )

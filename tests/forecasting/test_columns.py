@@ -92,6 +92,15 @@ def test_planned_shifts_are_forecast(meter, told_by):
     assert errors(Readings(meter.times, loads, features))[10 * WEEK :].mean() < 0.1 * loads.mean()
 
 
+def test_a_plan_that_idles_at_zero_is_no_stuck_meter(meter):
+    random, hour = np.random.default_rng(0), np.arange(len(meter)) % 24
+    shifts = np.repeat(random.integers(3, size=len(meter) // 24), 24)
+    working = 1.0 * ((hour >= 6) & (hour < 6 + 8 * shifts))
+    loads = 500 * working * random.normal(1, 0.03, len(meter))
+    planned = Readings(meter.times, loads, {"working": working})
+    assert errors(planned)[10 * WEEK :].mean() < 0.1 * loads.mean()
+
+
 def test_a_cold_snap_widens_the_band_and_is_no_event(forecaster, trained):
     state, coming = trained
     drop = 20 * np.sin(np.pi * np.clip(np.arange(len(coming)) / 24 - 3, 0, 5) / 5) ** 0.5

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bone_core.forecasting import Forecaster, Readings, backtest
+from bone_core.forecasting import Forecaster, Readings, backtest, simulate
 from tests.forecasting.faults import DAY, HOUR, WEEK, Fault, constant, cost
 from tests.forecasting.homes import away, bids, charging, home
 
@@ -72,6 +72,17 @@ def test_a_clock_that_slips_for_a_day_is_forgotten_in_a_day(forecaster, trained,
         return abs(week / coming.loads[start + 48 :][:WEEK] - 1).mean()
 
     assert error(replace(coming, loads=loads)) < error(coming) + 0.005
+
+
+def test_a_stuck_meter_is_one_event_whenever_it_begins():
+    """Even where the weather happens to foretell its value, for a few hours."""
+    forecaster = Forecaster(300, features=("temperature",))
+    meter = simulate(1_796_184_000, 29 * 288, 300, seed=3)
+    state, coming = forecaster.learn(forecaster.init(), meter[: 27 * 288])[0], meter[27 * 288 :]
+    for onset in range(3, 288, 12):
+        loads = np.where(np.arange(len(coming)) < onset, coming.loads, 90.0)
+        _, trace = forecaster.learn(state, replace(coming, loads=loads)[: onset + 96])
+        assert [event.reason for event in trace.events] == ["stuck"]
 
 
 @pytest.mark.parametrize("code", [-1, 255, 65535])

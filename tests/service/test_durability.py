@@ -9,6 +9,7 @@ import httpx
 import numpy as np
 
 from bone_core.forecasting import Forecaster
+from bone_service.engine import models
 from bone_service.stores.base import Read, Write, new_revision
 from bone_service.stores.redis import RedisStore
 from tests import servers
@@ -120,6 +121,7 @@ def test_a_long_batch_blocks_nothing_until_the_service_is_full(tmp_path, monkeyp
         return learn(*arguments)
 
     batch = rows("long", 400)
+    monkeypatch.setattr(models, "_LONG_RUNS", 2)  # whatever this machine's cores
     with in_process(data_dir=tmp_path, max_pending=2) as api, ThreadPoolExecutor(2) as pool:
         api.update(batch[0])
         monkeypatch.setattr(Forecaster, "learn", slowly)

@@ -19,7 +19,7 @@ def test_no_request_meets_a_server_error(tmp_path, mode):
         operations = [result.ok() for result in schema.get_all_operations()]
         assert len(operations) >= 17
         for operation in operations:
-            if operation.path not in ("/healthz", "/readyz", "/metrics"):
+            if operation.path not in ("/healthz", "/readyz", "/metrics", "/key"):  # no inputs
                 api.update(rows("default", 30, weather=True))
                 fuzz(operation, mode)
 

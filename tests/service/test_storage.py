@@ -54,7 +54,6 @@ def test_a_write_needs_the_revision_that_it_read(store_settings):
     asyncio.run(scenario(open_store(Settings(**store_settings))))
 
 
-@pytest.mark.xfail(reason="a page and its saved copy are over the bound until pages shrink")
 def test_an_update_writes_a_small_part_of_the_state(api, name):
     batch = rows(name, 2 * WEEK, weather=True)
     api.update(batch[:-1])
@@ -118,7 +117,7 @@ def test_a_model_that_fails_for_one_series_spares_its_group(api, name, monkeypat
         assert api.get(f"/series/{name}-{n}")["observations"] == 1 + (n != 13)
 
 
-@pytest.mark.parametrize("field", ["head", "shared", "page:6", f"log:{START // DAY + 1}"])
+@pytest.mark.parametrize("field", ["head", "shared", "page:12", f"log:{START // DAY + 1}"])
 def test_a_damaged_series_is_reported_and_harms_no_other(own_api, field):
     damaged, sound = rows("damaged", 31), rows("sound", 31)
     own_api.update(damaged[:30] + sound[:30])

@@ -93,7 +93,7 @@ class Endpoint(socketserver.ThreadingTCPServer):
     def finish_request(self, client, _):
         with socket.create_connection(("127.0.0.1", self.port)) as server, suppress(OSError):
             other = {client: server, server: client}
-            while data := (source := select.select(other, [])[0][0]).recv(1 << 16):
+            while data := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
                 other[source].sendall(data)
 
     def __exit__(self, *_):

@@ -77,7 +77,8 @@ class Tables:
         """Likewise, for an accelerator: a step of every series at a time, under `vmap`."""
         rows = rows[:-ROWS]
         series, pages = rows["series"].astype(int), rows["pages"].astype(int)
-        rows["series"], rows["pages"] = 0, np.arange(3)
+        # When the clocks go back, the page of an hour later is the step's own.
+        rows["series"], rows["pages"] = 0, (pages[:, :, None] == pages[:, None]).argmax(2)
         table, turns = rows.view(float).reshape(len(rows), 1, -1), _turns(series)
         header, outputs = np.array([self._grid.hour, 1, 0]), np.empty(len(rows), OUTPUT)
         for turn in range(turns.max() + 1):

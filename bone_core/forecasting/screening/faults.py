@@ -87,7 +87,9 @@ def stuck(run: Run, meter: Meter) -> Score:
     """Any value, and then that same one. A solar site's nights are still, but no evidence."""
     stays, surprising = normal(0.0, meter.noise) + meter.surprise, meter.surprise > 0
     first = only_if(surprising, jnp.where(meter.still, stays, meter.as_wild))
-    later = jnp.where(surprising, stays, jnp.maximum(meter.as_sound, meter.as_wild))
+    # Once it leads, no other hypothesis explains a flat line better by chance.
+    credited = surprising | (run.weight > tuned.ALERT_PROBABILITY)
+    later = jnp.where(credited, stays, jnp.maximum(meter.as_sound, meter.as_wild))
     return Score(jnp.where(run.length == 0, first, only_if(meter.still, later)), jnp.nan)
 
 
