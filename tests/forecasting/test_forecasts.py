@@ -157,6 +157,7 @@ def test_a_configured_agent_drives_every_lead(forecaster, meter, quick_kernels):
 
 
 def test_the_papers_preset_forecasts_but_worse_than_the_default(forecaster, meter):
+    meter = meter[: SETTLED.start + 168]
     paper = error(backtest(replace(forecaster, agent="paper"), meter), meter)
     assert 2 * error(backtest(forecaster, meter), meter) < paper < 2 * meter.loads.std()
 

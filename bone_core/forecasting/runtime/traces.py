@@ -21,6 +21,7 @@ _stores: list[Store] = []
 def keep_traces(store: Store) -> None:
     """From now on, keep the built-in agents' programs in a store, such as a `dbm` file."""
     _stores[:] = [store]
+    _source()  # now, while the files are still those that were imported
 
 
 def traced(name: str, function: Callable[..., Any], arguments: Any) -> Callable[..., Any]:

@@ -42,7 +42,10 @@ class Meter(NamedTuple):
         was_odd: Array,
         excused: Array,
     ) -> "Meter":
-        """An `excused` reading was foretold, or is odd as others were at its time of day."""
+        """An `excused` reading was foretold, or is odd as others were at its time of day.
+
+        That makes idling likely, but no other flat line: weather may foretell any value by chance.
+        """
         load, forecast, history = reading.load, reading.forecast, reading.history
         is_tiny = reading.is_tiny
 
@@ -55,7 +58,7 @@ class Meter(NamedTuple):
         # A day that was idle an hour ago tells most about whether an idle one goes on.
         alike = (is_tiny(before) == is_tiny(previous)) + tuned.OTHER_TYPE_WEIGHT**2
         chance = filled(mean(Views.of(reading.slot).usual * alike, were_still), 1.0)
-        chance = jnp.where(excused | (chance > 0.5), 1, chance)
+        chance = jnp.where((excused & is_tiny(load)) | (chance > 0.5), 1, chance)
         chance *= ~(reading.implausible & (history.movement.value > 0))
         surprise = -jnp.log(jnp.maximum(chance, tuned.STILL_LEAST_CHANCE))
         vanished = is_tiny(load) & ~is_tiny(forecast) & (surprise > 0)
@@ -87,9 +90,7 @@ def stuck(run: Run, meter: Meter) -> Score:
     """Any value, and then that same one. A solar site's nights are still, but no evidence."""
     stays, surprising = normal(0.0, meter.noise) + meter.surprise, meter.surprise > 0
     first = only_if(surprising, jnp.where(meter.still, stays, meter.as_wild))
-    # Once it leads, no other hypothesis explains a flat line better by chance.
-    credited = surprising | (run.weight > tuned.ALERT_PROBABILITY)
-    later = jnp.where(credited, stays, jnp.maximum(meter.as_sound, meter.as_wild))
+    later = jnp.where(surprising, stays, jnp.maximum(meter.as_sound, meter.as_wild))
     return Score(jnp.where(run.length == 0, first, only_if(meter.still, later)), jnp.nan)
 
 

@@ -108,11 +108,11 @@ const CONDITIONS = {
     }),
   },
   no_weather: {
-    title: "Weather running out", name: "Weather running out", tone: "fair",
+    title: "Short of weather", name: "Weather running out", tone: "fair",
     // `one` is a station, or a series that takes its weather from one.
     tell: (one) => ({
       happened: one.station ? `Its station, “${one.station}”, has weather for less than the next 24 hours.`
-        : one.last_timestamp ? html`Its last row of weather is for <${Age} of=${one.last_timestamp} />.` : "It has no weather that can be read.",
+        : one.last_timestamp ? html`${one.reach_seconds > 0 ? "Its weather ends" : "Its weather ended"} <${Age} of=${one.last_timestamp} />.` : "It has no weather that can be read.",
       effect: "Beyond that, forecasts assume the usual weather, and their bands are wider.",
       advice: "Check the weather's feed: late weather is still learnt. If the station is retired, give its series another.",
       edits: ["settings"],
