@@ -17,8 +17,8 @@ from training import corpus, fitting, simulation
 from training.corpus import Run
 from training.replay import Replayed, replay
 
-STEPS = 22_000
-RUNS = {12: 1600, 36: 700, 156: 240, 648: 100}  # how many there are of so many days
+STEPS = 50_000
+RUNS = {12: 2400, 36: 1600, 156: 360, 648: 130}  # how many there are of so many days
 HELD_OUT_SHARE = 0.15  # of those numbers
 
 

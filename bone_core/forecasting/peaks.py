@@ -15,7 +15,6 @@ from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.results import BAND, Floats, Forecast
 
 _PATHS = 1000
-_MEAN_WIDENING = 1.0
 
 
 class Peak(NamedTuple):
@@ -55,7 +54,7 @@ def peak(
 def mean_load(forecast: Forecast, levels: Sequence[float]) -> list[float]:
     """Quantiles of the mean load over all the steps of a forecast, from the same paths."""
     log_odds = _log_odds(len(forecast.times), round(forecast.persistence, 3))
-    paths = forecast.at_log_odds(log_odds * (_MEAN_WIDENING / tuned.PEAK_WIDENING))
+    paths = forecast.at_log_odds(log_odds / tuned.PEAK_WIDENING)  # which only a peak needs
     return [float(value) for value in np.quantile(paths.mean(0), levels)]
 
 
