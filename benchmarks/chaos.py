@@ -7,9 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-import jax
-
-from tests import servers
+from bone_service.device import use_device
 from tests.service import chaos
 
 if __name__ == "__main__":
@@ -18,7 +16,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--topology", choices=chaos.FAULTS, default="single")
     options = parser.parse_args()
-    jax.config.update("jax_compilation_cache_dir", servers.COMPILATION_CACHE)
+    use_device("cpu")
     with tempfile.TemporaryDirectory() as folder:
         tally = chaos.run(Path(folder), options.faults, options.seed, options.topology)
         for what, count in tally.items():

@@ -91,8 +91,8 @@ CURVE_KNOTS = ((-1.3, -0.5, 0.2, 0.9, 1.8), (-0.7, 0.1, 0.8), (0.1,))  # the val
 GENERATION_KNOT = 1.0  # deviations: wind and sun generate mostly when well above their means
 HINGE_SHARPNESS = 5  # bends over about the distance between knots
 WEATHER_LIMIT = 5  # deviations, beyond which no curve is extrapolated
-RARE_WEATHER = 1.8  # deviations, beyond which the curves rest on few days
-EXTRAPOLATION_ERROR = 0.75  # of the effect of the weather beyond that
+RARE_WEATHER = 1.3  # deviations, beyond which the curves rest on few days
+EXTRAPOLATION_ERROR = 1.0  # of the effect of the weather beyond that
 CORRECTION = Walk(0.1, 1e-5)  # of a weather forecast: tens of per cent, changing with seasons
 WHITENING = 0.7  # of the last hour's departure is taken off, or any two slow swings would agree
 
