@@ -175,6 +175,7 @@ ALERT_PROBABILITY = 0.8  # at which a run becomes the usual one, and raises its 
 LASTING_HOURS = 3  # and no sooner: a shorter excursion is a spike
 RECENT_CHANGE_DAYS = 14  # in which a return ends a change, and is not another
 RETURN_HAZARD = 3e-3  # most changes are undone within that time
+RETURN_DAYS = 4  # on this day of a change; it is inverse to the day, as most faults are brief
 
 # Screening: the meter
 

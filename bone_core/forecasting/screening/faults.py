@@ -26,6 +26,7 @@ class Meter(NamedTuple):
     reading: Reading
     noise: Scalar  # the standard deviation of a sound reading's miss
     former: Scalar  # the last long regime's multiplier, over this one's; NaN if they are the same
+    age: Scalar  # of this regime, in days
     was_odd: Bool[Array, ""]  # the last reading was not taken as sound
     as_sound: Scalar  # the log-likelihood of the reading, if it is the load
     as_wild: Scalar  # likewise, if it could be anything
@@ -39,6 +40,7 @@ class Meter(NamedTuple):
         noise: Scalar,
         previous: Scalar,
         former: Scalar,
+        age: Scalar,
         was_odd: Array,
         excused: Array,
     ) -> "Meter":
@@ -67,6 +69,7 @@ class Meter(NamedTuple):
             reading,
             noise,
             former,
+            age,
             was_odd,
             jnp.fmax(as_sound, IMPOSSIBLE / 2),
             normal(tuned.WILD_MISS * noise, noise),
@@ -116,8 +119,13 @@ def scaled(run: Run, meter: Meter) -> Score:
 
 
 def restored(run: Run, meter: Meter) -> Score:
-    """The multiplier is the former one again, or never was another."""
-    return _times(meter.former, run, meter)
+    """The multiplier is the former one again, or never was another.
+
+    The longer a change has held, the less likely it is to be undone.
+    """
+    score = _times(meter.former, run, meter)
+    hazard = (run.length == 0) * jnp.log(tuned.RETURN_DAYS / (1 + meter.age))
+    return score._replace(log_likelihood=score.log_likelihood + hazard)
 
 
 def negated(run: Run, meter: Meter) -> Score:

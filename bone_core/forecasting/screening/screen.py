@@ -133,6 +133,7 @@ class Screen(NamedTuple):
             jnp.maximum(noise, excused / 2),
             self.previous / self.settled,
             only_if(_differ(self.former, self.settled), self.former / self.settled),
+            self.runs.psi[0] / reading.grid.day,
             self.excursion.length > 0,
             excused > 0,
         )
