@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import structlog
 
 from bone_client import Client
 from tests.service.support import in_process
@@ -73,6 +74,7 @@ def main(folder: Path, client: Client) -> None:
 
 
 if __name__ == "__main__":
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
     settings = {"timezone": "Europe/London", "country": "GB-ENG", "station": "campus"}
     with (
         tempfile.TemporaryDirectory() as scratch,
