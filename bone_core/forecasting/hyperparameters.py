@@ -232,3 +232,4 @@ LOST_DAYS = 3  # and a holiday or a storm would have passed
 # Of the log-odds of a day's paths. The hours that set a peak are its least certain; this was chosen
 # so that peak bands hold on grid zones and on buildings alike.
 PEAK_WIDENING = 1.35
+MEAN_WIDENING = 0.9  # likewise for a day's mean, in which errors of shape and timing cancel

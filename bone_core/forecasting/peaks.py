@@ -37,7 +37,7 @@ def peak(
     lower_limit: float | None = None,
 ) -> Peak:
     """The peak of all the steps of a forecast. Index it first for those of one day."""
-    paths = forecast.at_log_odds(_log_odds(len(forecast.times), round(forecast.persistence, 3)))
+    paths = _paths(forecast, tuned.PEAK_WIDENING)
     highest, wanted = paths.max(0), [0.5, *levels]
     passed = np.zeros(_PATHS, bool)
     if limit is not None:
@@ -53,8 +53,7 @@ def peak(
 
 def mean_load(forecast: Forecast, levels: Sequence[float]) -> list[float]:
     """Quantiles of the mean load over all the steps of a forecast, from the same paths."""
-    log_odds = _log_odds(len(forecast.times), round(forecast.persistence, 3))
-    paths = forecast.at_log_odds(log_odds / tuned.PEAK_WIDENING)  # which only a peak needs
+    paths = _paths(forecast, tuned.MEAN_WIDENING)
     return [float(value) for value in np.quantile(paths.mean(0), levels)]
 
 
@@ -68,6 +67,11 @@ def persistence(knots: Floats) -> float:
     return float(np.sqrt(1 - (first / last) ** 2)) if last > first else 0.0
 
 
+def _paths(forecast: Forecast, widening: float) -> Floats:
+    log_odds = _log_odds(len(forecast.times), round(forecast.persistence, 3))
+    return forecast.at_log_odds(widening * log_odds)
+
+
 @lru_cache(64)
 def _log_odds(steps: int, correlation: float) -> Floats:
     """For each step, the level of each path within that step's distribution, as log-odds."""
@@ -76,4 +80,4 @@ def _log_odds(steps: int, correlation: float) -> Floats:
         errors[step] = correlation * errors[step - 1] + np.sqrt(1 - correlation**2) * errors[step]
     paths = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * np.array(errors)
     levels: Floats = (paths.argsort(1).argsort(1) + 0.5) / _PATHS
-    return tuned.PEAK_WIDENING * np.log(levels / (1 - levels))
+    return np.log(levels / (1 - levels))
