@@ -29,16 +29,19 @@ BONE = Path(sys.executable).with_name("bone")
 _LEAN = ('save ""', "rdbcompression no", "auto-aof-rewrite-min-size 1gb")
 _REDIS = ("appendonly yes", "appendfsync always", *_LEAN)
 _KVROCKS = ("dir .", "rocksdb.write_options.sync yes", "txn-context-enabled yes")
+_CONDA_FORGE = ("docker-compose", "kustomize", "kvrocks")  # which Debian lacks
 
 
 def require(program: str, package: str | None = None) -> str:
     """The path of a program. Without it the test is skipped, or under CI fails."""
-    search = os.pathsep.join(
-        [os.environ.get("PATH", ""), str(Path(sys.executable).parent), "/usr/sbin"]
-    )
+    own = [str(Path(sys.prefix, folder)) for folder in ("bin", "tools/bin")]
+    search = os.pathsep.join([*own, os.environ.get("PATH", ""), "/usr/sbin"])
     if path := shutil.which(program, path=search):
         return path
-    message = f"{program} is missing. Install it with: apt-get install {package or program}"
+    install = f"apt-get install {package or program}"
+    if program in _CONDA_FORGE:
+        install = f"micromamba create -y -p .venv/tools -c conda-forge {' '.join(_CONDA_FORGE)}"
+    message = f"{program} is missing. Install it with: {install}"
     if os.environ.get("CI"):
         pytest.fail(message)
     pytest.skip(message)

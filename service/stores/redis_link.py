@@ -95,7 +95,11 @@ class Link:
             role = await self._ask(node, "ROLE")
             if isinstance(role, Exception) and not isinstance(role, ResponseError):
                 raise role
-            count = len(role[2]) if isinstance(role, list) and role[0] == b"master" else 0
+            match role:
+                case [b"master", _, replicas]:  # Kvrocks leaves out an empty list
+                    count = len(replicas)
+                case _:
+                    count = 0
             self._counted[node] = time.monotonic() + _REPLICAS_COUNTED_FOR, count
         return count
 

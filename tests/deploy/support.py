@@ -1,14 +1,13 @@
 """The deployment files, as their own programs read them."""
 
 import json
-import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
-import pytest
 import yaml
+
+from tests.servers import require
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -25,16 +24,6 @@ DASHBOARDS = {
 }
 
 
-def tool(name):
-    """The path of a program from conda-forge. Without it the test is skipped, or under CI fails."""
-    search = os.pathsep.join([str(Path(sys.prefix, "tools", "bin")), os.environ.get("PATH", "")])
-    if path := shutil.which(name, path=search):
-        return path
-    install = "micromamba create -y -p .venv/tools -c conda-forge docker-compose kustomize"
-    stop = pytest.fail if os.environ.get("CI") else pytest.skip
-    return stop(f"{name} is missing. Install it with: {install}")
-
-
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -47,6 +36,11 @@ def compose(folder, *flags, **variables):
     if variables:
         (folder / ".env").write_text("".join(f"{k}='{v}'\n" for k, v in variables.items()))
     text = run(
-        tool("docker-compose"), *flags, "config", "--format=json", cwd=folder, env={"HOME": folder}
+        require("docker-compose"),
+        *flags,
+        "config",
+        "--format=json",
+        cwd=folder,
+        env={"HOME": folder},
     )
     return json.loads(text.replace("$$", "$"))["services"]

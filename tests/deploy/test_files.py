@@ -15,7 +15,7 @@ from typer.main import get_command
 
 from bone_service.cli import app
 from bone_service.settings import Settings
-from tests.deploy.support import DASHBOARDS, DEPLOY, ROOT, compose, run, tool
+from tests.deploy.support import DASHBOARDS, DEPLOY, ROOT, compose, run
 from tests.servers import require
 
 SETTINGS = {f"BONE_{name.upper()}" for name in Settings.model_fields}
@@ -146,7 +146,7 @@ def test_panels_are_described_and_tile_their_dashboard(name):
 
 def build(folder):
     """The objects that kustomize makes, each checked against the Kubernetes schema."""
-    objects = list(yaml.safe_load_all(run(tool("kustomize"), "build", folder)))
+    objects = list(yaml.safe_load_all(run(require("kustomize"), "build", folder)))
     for each in objects:
         kubernetes_validate.validate(each, "1.34", strict=True)
     return {(each["kind"], each["metadata"]["name"]): each for each in objects}

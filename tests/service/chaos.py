@@ -38,8 +38,10 @@ def run(folder: Path, faults: int, seed: int = 0, topology: str = "single") -> C
         else:
             start = {"sentinel": servers.sentinel_set, "cluster": servers.cluster}[topology]
             url, nodes = stack.enter_context(start(folder / "redis"))
-        copies = {"single": 0, "sentinel": 2, "cluster": 1}[topology]
-        settings = {"redis_url": url, "redis_timeout": _TIMEOUT, "redis_wait_replicas": copies}
+        copies = {"sentinel": 2, "cluster": 1}
+        settings = {"redis_url": url, "redis_timeout": _TIMEOUT}
+        if topology in copies:
+            settings["redis_wait_replicas"] = copies[topology]
         kinds = [
             kind for kind in FAULTS[topology] if kind != "fill Redis" or not nodes[0].is_kvrocks
         ]

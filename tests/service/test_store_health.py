@@ -85,6 +85,20 @@ def test_by_default_a_write_waits_for_every_replica(tmp_path):
         assert api.update(rows("m", 2))["series"]["m"]["observations"] == 2
 
 
+def test_kvrocks_takes_writes_alone_and_waits_for_a_replica(tmp_path, monkeypatch):
+    monkeypatch.setenv("REDIS_SERVER", "kvrocks")
+    with (
+        servers.Redis(tmp_path / "primary") as primary,
+        servers.Redis(tmp_path / "replica") as replica,
+        in_process(redis_url=primary.url, redis_timeout=1) as api,
+    ):
+        assert counts(api.update(rows("m", 1))) == {"applied": 1}
+        replica.call("SLAVEOF", "127.0.0.1", primary.port)
+        servers.wait_for(lambda: primary.call("ROLE")[2:], "replication")
+        with replica.paused(), in_process(redis_url=primary.url, redis_timeout=1) as later:
+            assert "replicas" in later.update(rows("m", 2), 503)["detail"]
+
+
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="it limits another process's files")
 def test_a_full_disk_is_unready_until_it_has_room(tmp_path):
     with servers.Service(tmp_path) as service, connected(service.url) as api:
