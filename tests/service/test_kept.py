@@ -130,7 +130,7 @@ def test_a_bid_outlasts_corrections_settings_a_crash_and_a_restore(tmp_path, sto
         scores = api.get("/series/m/scores")
 
     def bone(*arguments, **settings):
-        subprocess.run(["bone", *arguments], env=servers.environment(**settings), check=True)
+        subprocess.run([servers.BONE, *arguments], env=servers.environment(**settings), check=True)
 
     bone("export", tmp_path / "backup.db", **store_settings)
     bone("restore", tmp_path / "backup.db", data_dir=tmp_path / "restored")

@@ -238,7 +238,7 @@ def test_what_has_left_the_retention_cannot_be_excluded(short_api, name):
 
 @pytest.mark.parametrize(
     "change",
-    [{"timezone": "Asia/Tokyo"}, {"country": "US"}, {"features": []}, {"agent": "c-aci"}],
+    [{"timezone": "Asia/Tokyo"}, {"country": "US"}, {"features": []}, {"agent": "paper"}],
     ids=lambda change: next(iter(change)),
 )
 def test_new_settings_are_as_if_they_had_been_there_from_the_start(
