@@ -65,11 +65,13 @@ def test_it_is_served_over_https_and_survives_a_restart(config, tmp_path):
 
         stored.edit_head("mine", layout="that of other code")
         assert client.forecast("mine", horizon="24h").points == after
+        servers.wait_for(lambda: b"other code" not in stored.stored("mine")["head"], "relearning")
     lines = [json.loads(line) for line in service.log.splitlines()]
     (audit,) = [line for line in lines if line["event"] == "audit" and line["status"] == 201][:1]
     assert (audit["key"], audit["body"]) == ("api_key", {"agent": "mine"})
     assert audit["timestamp"]
-    assert [line["agent"] for line in lines if "shape" in line["event"]] == ["mine"]
+    # The query relearns for itself, and then the clock does so for good.
+    assert [line["agent"] for line in lines if "shape" in line["event"]] == ["mine", "mine"]
     assert "a-secret" not in service.log
 
     with capture_logs() as lines, in_process(data_dir=service.folder) as without:
