@@ -26,6 +26,17 @@ def capped(random: Generator, load: Cells) -> Cells:
     return np.minimum(load, np.nanquantile(load, random.uniform(0.45, 0.95)))
 
 
+def warped(random: Generator, load: Cells) -> Cells:
+    """With sharper peaks, or blunter ones."""
+    return np.asarray(np.sign(load) * abs(load) ** between(random, 0.6, 1.6))
+
+
+def rounded(random: Generator, load: Cells) -> Cells:
+    """As by a meter that counts in large units."""
+    unit = np.nanstd(load) * between(random, 0.05, 0.8) or 1
+    return np.asarray(unit * np.round(load / unit))
+
+
 def with_flag(random: Generator, table: Table) -> Table:
     """An event that is known ahead, and comes now and then: a shutdown, a shift or a match."""
     days = len(table.load)

@@ -11,6 +11,7 @@ from bone_core.forecasting.outlook.table import Cells, Table
 from bone_core.forecasting.timeline.calendar import Dates, without_holidays
 from training import disturbances, simulated_loads, simulated_weather
 from training.measured import Sources
+from training.randomness import between
 
 SIMULATED = {
     simulated_loads.building: 0.11,
@@ -19,6 +20,7 @@ SIMULATED = {
     simulated_loads.steady: 0.005,
 }
 DAYS_BETWEEN_FAULTS = 150
+DAYS_BETWEEN_CHANGES = (60, 450)  # in a home, and in a grid
 
 
 class Run(NamedTuple):
@@ -26,14 +28,16 @@ class Run(NamedTuple):
     sound: NDArray[np.bool_]  # the hours whose load is the true one
 
 
-def draw(random: Generator, sources: Sources, days: int, days_between_changes: int) -> Run:
+def draw(random: Generator, sources: Sources, days: int) -> Run:
     table = _measured(random, sources, days)
     table = _varied(random, _with_simulated_load(random, table))
     load = table.load
-    for _ in range(random.poisson(days / days_between_changes)):
+    for _ in range(random.poisson(days / _days_between_changes(load))):
         load = disturbances.changed(random, load)
     if random.random() < 0.03:
         load = disturbances.capped(random, load)
+    if random.random() < 0.04:
+        load = disturbances.rounded(random, load)
     reported = load
     for _ in range(random.poisson(days / DAYS_BETWEEN_FAULTS)):
         reported = disturbances.corrupted(random, reported)
@@ -43,6 +47,16 @@ def draw(random: Generator, sources: Sources, days: int, days_between_changes: i
 def as_measured(random: Generator, sources: Sources, days: int) -> Run:
     table = _measured(random, sources, days)
     return Run(table, np.isfinite(table.load))
+
+
+def _days_between_changes(load: Cells) -> float:
+    """The rougher a load, the fewer customers it has, and the more one of them can change it."""
+    roughness = np.nanmean(abs(load[7:] - load[:-7]))
+    size = np.nanmean(abs(load))
+    most_often, most_rarely = DAYS_BETWEEN_CHANGES
+    if not roughness > 0:
+        return most_rarely
+    return float(np.clip(0.4 * most_often * size / roughness, most_often, most_rarely))
 
 
 def _measured(random: Generator, sources: Sources, days: int) -> Table:
@@ -57,27 +71,38 @@ def _measured(random: Generator, sources: Sources, days: int) -> Table:
         known = np.isfinite(table.load)
         if known[:2].mean() > 0.8 and known.mean() > 0.7 and np.nanstd(table.load) > 0:
             break
+    size = np.nanmean(abs(table.load))
     for _ in range(random.choice([0, 1, 3, 8], p=[0.76, 0.1, 0.08, 0.06])):
         other = tables[random.integers(len(tables))]
         start = table.first_day - other.first_day
         load = other.load[max(start, 0) :][: len(table.load)]
         if start >= 0 and load.shape == table.load.shape and np.isfinite(load).mean() > 0.97:
-            table = table._replace(load=table.load + load)
+            table = table._replace(load=table.load + size * _of_about_one(random, load))
     return table
 
 
+def _of_about_one(random: Generator, load: Cells) -> Cells:
+    return np.asarray(load * between(random, 0.3, 2) / (np.nanmean(abs(load)) or 1))
+
+
 def _with_simulated_load(random: Generator, table: Table) -> Table:
-    """In place of the measured one, at times."""
+    """In place of the measured one, or on top of it, at times."""
     chance = random.random()
     for simulate, share in SIMULATED.items():
         chance -= share
         if chance < 0:
             return table._replace(load=simulate(random, Dates.of(table.dates)), columns={})
+    if random.random() < 0.08:
+        simulate = list(SIMULATED)[random.integers(len(SIMULATED))]
+        added = _of_about_one(random, simulate(random, Dates.of(table.dates)))
+        return table._replace(load=table.load + added * np.nanstd(table.load))
     return table
 
 
 def _varied(random: Generator, table: Table) -> Table:
-    """With other weather, on another clock, or without a country."""
+    """With other peaks or weather, on another clock, or without a country."""
+    if random.random() < 0.2:
+        table = table._replace(load=disturbances.warped(random, table.load))
     chance = random.random()
     if chance < 0.1:
         table = simulated_weather.with_weather(random, _calmed(random, table))

@@ -17,7 +17,7 @@ MAX_FEATURES = 32
 # State is kept in single precision, where the square of anything larger would overflow.
 MAX_LOAD = 1e15
 
-_REACH = tuned.LONGEST_INTERPOLATION_HOURS * HOUR
+_REACH = tuned.BRIDGED_HOURS * HOUR
 
 
 class Reading(NamedTuple):

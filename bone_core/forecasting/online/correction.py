@@ -20,6 +20,7 @@ from bone_core.forecasting.layers import squash
 from bone_core.forecasting.online.moments import leads
 from bone_core.forecasting.online.step import Draft, Screened
 from bone_core.forecasting.results import BAND, LEVELS
+from bone_core.forecasting.timeline.grid import DAYS_A_WEEK
 
 Recipe: TypeAlias = Callable[[int], Agent]  # from the number of inputs
 
@@ -27,7 +28,9 @@ INPUTS = 38
 # An agent sees errors and inputs in a unit that makes a usual error this large.
 USUAL_ERROR = 0.3
 
-_LIMIT = 4  # no input, and no correction, is over twice this many usual errors
+_LONGEST_CORRECTION = 2 * tuned.AGENT_REACH
+_WIDEST = np.log(tuned.PLAUSIBLE_FACTOR)  # of the calibration
+_GAUGE_HOURS = 24 * DAYS_A_WEEK  # their memory, and the warm-up: every weekday is in it
 _MISSES = 2 * LEVELS[BAND[0]]  # the share of loads that should fall outside the band
 _UP_TO_THE_MEDIAN = np.array(LEVELS) <= 0.5
 _MIDDLE = abs(np.array(LEVELS) - 0.5) <= tuned.FLAT_LINE_LASTS - 0.5
@@ -104,19 +107,21 @@ def step(recipe: Recipe, state: State, draft: Draft, hour: int) -> tuple[State, 
     agent = recipe(INPUTS)
     due: Issue = jax.tree.map(lambda queue: _due(queue, hour), state.issues)
     load = jnp.where(draft.screened.verdict.sound, draft.load, jnp.nan)
-    targets = USUAL_ERROR * jnp.clip((load - due.median) / due.size, -4 * _LIMIT, 4 * _LIMIT)
+    misses = (load - due.median) / due.size
+    targets = USUAL_ERROR * jnp.clip(misses, -2 * _LONGEST_CORRECTION, 2 * _LONGEST_CORRECTION)
     agents = each(lambda *given: agent.step(*given)[0], state.agents, due.inputs, targets)
 
     # An odd reading counts against the band too, or the band would hold only those that were not.
     scored = jnp.isfinite(draft.load + due.band[:, 1])
     inside = (due.band[:, 0] <= draft.load) & (draft.load <= due.band[:, 2])
     pace = tuned.BAND_PACE / hour
-    log_widths = jnp.clip(state.log_widths + scored * pace * (~inside - _MISSES), -1, 1)
+    log_widths = jnp.clip(state.log_widths + scored * pace * (~inside - _MISSES), -_WIDEST, _WIDEST)
 
     prediction = draft.prediction
-    inputs = USUAL_ERROR * _LIMIT / 2 * squash(jnp.nan_to_num(prediction.inputs) * 2 / _LIMIT)
+    unit = tuned.AGENT_REACH / 2
+    inputs = USUAL_ERROR * unit * squash(jnp.nan_to_num(prediction.inputs) / unit)
     corrections = each(lambda *given: agent.predict(*given).mean, agents, inputs) / USUAL_ERROR
-    corrections = jnp.clip(jnp.nan_to_num(corrections), -2 * _LIMIT, 2 * _LIMIT)
+    corrections = jnp.clip(jnp.nan_to_num(corrections), -_LONGEST_CORRECTION, _LONGEST_CORRECTION)
     medians = prediction.median + prediction.size * corrections
     knots = medians[:, None] + jnp.exp(log_widths)[:, None] * prediction.offsets
     knots = _with_a_flat_line(knots, draft.screened.flat)
@@ -133,7 +138,7 @@ def step(recipe: Recipe, state: State, draft: Draft, hour: int) -> tuple[State, 
         knots=knots,
         example=jnp.append(due.inputs[0], targets[0]),
         gauges=jax.tree.map(lambda gauge: jnp.where(count > 0, gauge, jnp.nan), gauges),
-        ready=readings >= tuned.GAUGE_HOURS * hour,
+        ready=readings >= _GAUGE_HOURS * hour,
         inaccurate=(count >= 24 * hour) & (gauges.error > tuned.DEGRADED_RATIO * naive_error),
         probability=probability,
         runlength=runlength,
@@ -166,7 +171,7 @@ def _gauged(
     """They count the readings that are learnt from, and follow a change of level or unit."""
     values = jnp.stack([abs(load - due.band[1]), abs(load - due.last_load), inside, abs(load)])
     counts = jnp.isfinite(values).all()
-    count = jnp.minimum(state.scored + counts, tuned.GAUGE_HOURS * hour)
+    count = jnp.minimum(state.scored + counts, _GAUGE_HOURS * hour)
     factor = abs(jnp.nan_to_num(draft.screened.verdict.revisions[0].factor, nan=1))
     means = jnp.stack(state.gauges) * jnp.stack([factor, factor, 1, factor])
     return Gauges._make(jnp.where(counts, means + (values - means) / count, means)), count

@@ -9,6 +9,10 @@ from jaxtyping import Array, Bool, Float
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.online.history import DAYS
+from bone_core.forecasting.timeline.grid import DAYS_A_WEEK
+
+# So many days of readings can rule out the first ones: a day of the weekend is always among them.
+FALSE_START_DAYS = DAYS_A_WEEK - 1
 
 
 class Envelope(NamedTuple):
@@ -40,7 +44,7 @@ class Envelope(NamedTuple):
         changes = table - by_day(1)
         # A change is no surprise if it is the mean one, or is like that of a week before or after.
         surprises = abs(changes - _mean(changes, 0))
-        for days in (-7, 7):
+        for days in (-DAYS_A_WEEK, DAYS_A_WEEK):
             surprises = jnp.fmin(surprises, abs(changes - jnp.roll(changes, days, 0)))
         surprises = jnp.fmax(surprises, 0).max(1)
         whole = Envelope(
@@ -51,9 +55,9 @@ class Envelope(NamedTuple):
             surprise=jnp.where(surprises < surprises.max(), surprises, 0).max(),
             idle=_mean(abs(table - by_day(hour))) >= _mean(abs(table - mean)) - 1e-4 * abs(mean),
             capped=(table == highs.max()).sum() > tuned.CAP_SHARE * DAYS * day,
-            false_start=count < tuned.RETURN_DAYS * day,
+            false_start=count < tuned.RECENT_DAYS * day,
         )
-        late = slice(-tuned.FALSE_START_DAYS, None)
+        late = slice(-FALSE_START_DAYS, None)
         lately = whole._replace(low=lows[late].min(), high=highs[late].max())
         ruled_out = lately.excludes(whole.low) | lately.excludes(whole.high)
         return whole._replace(false_start=whole.false_start & known[late].any(1).all() & ruled_out)

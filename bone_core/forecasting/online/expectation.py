@@ -11,8 +11,9 @@ from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting import layers
 from bone_core.forecasting.online.history import DAYS, LAST
 from bone_core.forecasting.timeline.calendar import SUNDAY, Dates
+from bone_core.forecasting.timeline.grid import DAYS_A_WEEK
 
-_BASELINE = np.arange(1, DAYS + 1) > 5  # days too old to hold a new pattern
+_BASELINE = np.arange(1, DAYS + 1) >= DAYS_A_WEEK  # days too old to hold a new pattern
 
 
 class Expectation(NamedTuple):
@@ -58,7 +59,7 @@ class Expectation(NamedTuple):
             error=error,
             former_load=former_load,
             former_error=layers.mean(abs(loads - former_load), alike * former),
-            stillness=(1 / 5 + jnp.sum(alike * (changes == 0))) / (1 + alike.sum()),
+            stillness=(1 + jnp.sum(alike * (changes == 0))) / (2 + alike.sum()),  # Laplace's rule
             usual_change=usual_change,
             flattening=jnp.where(ordinary, flattening, jnp.nan),
         )

@@ -19,7 +19,6 @@ _REASONS: dict[int, Reason] = {
     SPIKE: "spike",
     STUCK: "stuck",
 }
-_TENFOLD = 0.1  # in powers of ten: a factor as near as this to 10 is a shifted decimal point
 
 
 @dataclass
@@ -74,5 +73,5 @@ def _event(kind: int, onset: int, detected: int, factor: float, probability: flo
 
 def _reason_for(factor: float) -> Reason:
     powers_of_ten = abs(np.log10(factor))
-    wrong_unit = abs(powers_of_ten - 1) < _TENFOLD or powers_of_ten > np.log10(tuned.UNIT_FACTOR)
-    return "unit" if wrong_unit else "level"
+    is_tenfold = abs(powers_of_ten - 1) < tuned.TENFOLD_TOLERANCE
+    return "unit" if is_tenfold or powers_of_ten > np.log10(tuned.UNIT_FACTOR) else "level"

@@ -4,6 +4,7 @@ A score's factor says how the hypothesis sees the readings of its run: as the us
 that factor, or with NaN as saying nothing of it.
 """
 
+from math import gamma
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -19,10 +20,9 @@ from bone_core.runs import IMPOSSIBLE, Kind, Run, Runs, Score
 USUAL, PATTERN, SCALED, NEGATED, RESTORED, AFRESH, SPIKE, STUCK = range(8)
 KINDS = 8
 
-# How long a run lasts, on average. A jump that is not yet confirmed often ends within hours.
-_SPIKE_HOURS = 2
-_NEW_REGIME_HOURS = 12
-_REGIME_HOURS = 24 * 365
+_REGIME_HOURS = 1 / tuned.CHANGE_HAZARD  # that one lasts, once it is confirmed
+_RETURN_HAZARD = 1 / (24 * tuned.RECENT_DAYS)
+_WILD_SPREAD = 1 / (2 * tuned.WILD_DENSITY)  # in logs, the range of the wild values of one sign
 
 
 class Case(NamedTuple):
@@ -42,15 +42,16 @@ class Case(NamedTuple):
 def agent(hour: int, sensitivity: ArrayLike = 1.0) -> Runs[Case]:
     regimes = [
         Kind(_usual, 0.0, _REGIME_HOURS),
-        Kind(_pattern, tuned.PATTERN_HAZARD * hour, _REGIME_HOURS, tuned.PATTERN_SPREAD),
-        Kind(
-            _scaled, tuned.LEVEL_HAZARD, _NEW_REGIME_HOURS, spread=-np.log(tuned.WILD_DENSITY) * 3
-        ),
-        Kind(_negated, tuned.FAULT_HAZARD, _NEW_REGIME_HOURS),
-        Kind(_restored, tuned.RETURN_HAZARD, _REGIME_HOURS),
-        Kind(_afresh, tuned.LEVEL_HAZARD, _NEW_REGIME_HOURS),
+        Kind(_pattern, tuned.CHANGE_HAZARD * hour, _REGIME_HOURS, tuned.PATTERN_SPREAD),
+        Kind(_scaled, tuned.CHANGE_HAZARD, tuned.JUMP_HOURS, _WILD_SPREAD),
+        Kind(_negated, tuned.FAULT_HAZARD, tuned.JUMP_HOURS),
+        Kind(_restored, _RETURN_HAZARD, _REGIME_HOURS),
+        Kind(_afresh, tuned.CHANGE_HAZARD, tuned.JUMP_HOURS),
     ]
-    faults = [Kind(_spike, tuned.SPIKE_HAZARD, _SPIKE_HOURS), Kind(_stuck, tuned.FAULT_HAZARD, 24)]
+    faults = [
+        Kind(_spike, tuned.SPIKE_HAZARD, tuned.SPIKE_HOURS),
+        Kind(_stuck, tuned.FAULT_HAZARD, tuned.JUMP_HOURS),
+    ]
     return Runs(regimes, faults, hour, sensitivity)
 
 
@@ -96,7 +97,7 @@ def _restored(run: Run, case: Case) -> Score:
     miss_as_before = case.load * case.scaled_by - expected.former_load
     as_before = _heavy_tailed(miss_as_before, deviation)
     as_changed = _heavy_tailed(case.load - expected.former_load, deviation)
-    evidence = (as_before - as_changed) / (tuned.OVERLAPPING_HOURS * case.hour)
+    evidence = (as_before - as_changed) / (tuned.ERROR_MEMORY_HOURS * case.hour)
     factor = 1 / case.last_factor
     likelihood = jnp.maximum(_normal(case, factor), _normal(case, 1.0) + evidence)
 
@@ -123,8 +124,7 @@ def _stuck(run: Run, case: Case) -> Score:
     envelope = case.envelope
     resting = (case.load == envelope.low) | (case.load == envelope.high) | _wakes(case)
     dead = envelope.is_dead_at(case.load)
-    chance = jnp.maximum(case.expected.stillness, tuned.LEAST_STILLNESS)
-    certainty = -jnp.log(np.sqrt(2 * np.pi) * case.noise * chance)
+    certainty = -jnp.log(np.sqrt(2 * np.pi) * case.noise * case.expected.stillness)
     return Score(_only_if((case.repeats & ~resting) | dead, certainty), jnp.nan)
 
 
@@ -144,8 +144,11 @@ def _wild(case: Case) -> Scalar:
 
 
 def _heavy_tailed(miss: Scalar, deviation: ArrayLike) -> Scalar:
-    """Student's t of 7 degrees of freedom, whose density at 0 is 0.385."""
-    return -4 * jnp.log1p((miss / deviation) ** 2 / 7) + jnp.log(0.385 / deviation)
+    """The log of the density of Student's t."""
+    degrees = tuned.TAIL_DEGREES
+    height = gamma((degrees + 1) / 2) / (gamma(degrees / 2) * np.sqrt(np.pi * degrees))
+    falling_off = (degrees + 1) / 2 * jnp.log1p((miss / deviation) ** 2 / degrees)
+    return jnp.log(height / deviation) - falling_off
 
 
 def _only_if(condition: Array, log_likelihood: Scalar) -> Scalar:

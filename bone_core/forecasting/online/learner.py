@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bone_core._arrays import take
+from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting import layers
 from bone_core.forecasting.compiling import program
 from bone_core.forecasting.online import findings, moments, revisions
@@ -19,7 +20,6 @@ from bone_core.forecasting.online.correction import INPUTS, Recipe, Report
 from bone_core.forecasting.online.findings import Findings
 from bone_core.forecasting.online.hypotheses import SPIKE
 from bone_core.forecasting.online.programs import Words, programs
-from bone_core.forecasting.online.step import BRIDGED_HOURS
 from bone_core.forecasting.results import Floats
 from bone_core.forecasting.timeline.calendar import Calendar
 from bone_core.forecasting.timeline.grid import HOUR
@@ -104,7 +104,7 @@ class Learner:
         gaps = self._gaps(checkpoints, steps.times, firsts)
 
         # Each reading is the last of some rows. Those before it are blanks that bridge its gap.
-        sizes = np.minimum(gaps, BRIDGED_HOURS * self.programs.hour + 1)
+        sizes = np.minimum(gaps, tuned.BRIDGED_HOURS * self.programs.hour + 1)
         readings = np.cumsum(sizes) - 1
         series = np.repeat(np.repeat(np.arange(len(ends)), steps.counts), sizes)
         steps_before = np.repeat(readings, sizes) - np.arange(len(series))

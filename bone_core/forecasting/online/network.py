@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int
 from bone_core._types import Scalar
 from bone_core.forecasting import layers
 from bone_core.forecasting.layers import side_by_side, squash
-from bone_core.forecasting.online.history import DAYS, LAST, OFFSETS
+from bone_core.forecasting.online.history import DAYS, ERROR_DAYS, LAST, OFFSETS
 from bone_core.forecasting.results import LEVELS
 from bone_core.forecasting.timeline.calendar import FRIDAY, Dates
 
@@ -157,6 +157,22 @@ class Network(nn.Module):
         median = loads[0, LAST] + unit * (guess + correction)
         prediction = Prediction(median, unit * layers.quantile_offsets(log_gaps), inputs)
         return prediction._replace(inputs=inputs * unit / prediction.size)
+
+
+def past_errors(
+    errors: Float[Array, "days offsets"], dates: Int[Array, "days+1 columns"]
+) -> Float[Array, " inputs"]:
+    """The network's own: in the last steps, around this time yesterday, and at it on past days."""
+    errors = jnp.nan_to_num(errors)
+    day_off = Dates.of(dates[: ERROR_DAYS + 1]).day_off
+    ages = np.arange(1, ERROR_DAYS + 1, dtype=np.float32)
+    views = layers.side_by_side(
+        (ERROR_DAYS,),
+        np.stack([ages % 7 == 0, np.exp2(-ages / 3)], 1),
+        (day_off[1:, None] == day_off[0]) / 3,
+    )
+    lately = errors[0, LAST - 2 : LAST + 1]
+    return jnp.concatenate([lately, errors[1, LAST:], errors[1:, LAST + 1] @ views / 2])
 
 
 def _likeness(table: Int[Array, "days+1 columns"]) -> Float[Array, "days features"]:

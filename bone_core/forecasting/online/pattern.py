@@ -4,6 +4,7 @@ It is the slope of the day's unusual changes on `Expectation.flattening`. A clos
 moves it for days on end, where no single reading is odd.
 """
 
+from math import pi, sqrt
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.online.expectation import Expectation
 
-DEVIATION = 1.25  # of a normal variable, over its mean absolute value
+DEVIATION = sqrt(pi / 2)  # of a normal variable, over its mean absolute value
 
 
 class Pattern(NamedTuple):
@@ -32,11 +33,11 @@ class Pattern(NamedTuple):
         unusual = change - expected.usual_change
         terms = jnp.stack([unusual * expected.flattening, expected.flattening**2, 1 / day])
         sums = self.sums + jnp.where(jnp.isfinite(terms).all(), terms, 0)
-        complete = day_ends & (sums[2] > 2 / 3) & (sums[1] > 0)
+        complete = day_ends & (sums[2] > 1 - tuned.STRAY_SHARE) & (sums[1] > 0)
         slope = sums[0] / sums[1]
 
         deviation = DEVIATION * jnp.maximum(self.usual_size, tuned.LEAST_NOISE)
-        settled = self.workdays >= tuned.PATTERN_WORKDAYS / 10
+        settled = self.workdays >= tuned.RECENT_DAYS
         size = jnp.minimum(abs(slope), jnp.where(settled, tuned.OUTLIER_THRESHOLD * deviation, 1))
         workdays = jnp.minimum(self.workdays + complete, tuned.PATTERN_WORKDAYS)
         usual_size = self.usual_size + jnp.where(complete, (size - self.usual_size) / workdays, 0)

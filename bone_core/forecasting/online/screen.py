@@ -127,7 +127,7 @@ class Screen(NamedTuple):
     def aged(self, elapsed: Array, hour: int) -> "Screen":
         """So many steps later. The runs' own step adds the last of those."""
         change = self.change._replace(length=self.change.length + elapsed)
-        expired = change.length > tuned.RETURN_DAYS * 24 * hour
+        expired = change.length > tuned.RECENT_DAYS * 24 * hour
         excursion = (self.excursion.length + elapsed) * (self.excursion.length > 0)
         steps_left = self.confirmation.steps_left - elapsed
         return self._replace(

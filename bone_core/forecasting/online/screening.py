@@ -16,7 +16,7 @@ from bone_core._arrays import choose
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.online import hypotheses
-from bone_core.forecasting.online.envelope import Envelope
+from bone_core.forecasting.online.envelope import FALSE_START_DAYS, Envelope
 from bone_core.forecasting.online.expectation import Expectation
 from bone_core.forecasting.online.history import DAYS, FOREVER, Revision
 from bone_core.forecasting.online.hypotheses import (
@@ -109,7 +109,7 @@ def _judged(
     sure = observed & (state.runs.weights[leader] > tuned.ALERT_PROBABILITY)
     lasting = sure & (length > tuned.LASTING_HOURS * hour)
     still_dead = state.excursion.stuck & envelope.is_dead_at(load)
-    may_be_stuck = still_dead | (state.runs.weights[STUCK] > tuned.LEAST_WEIGHT)
+    may_be_stuck = still_dead | (state.runs.weights[STUCK] > tuned.NEGLIGIBLE_SHARE)
     confirmed = lasting & (leader != USUAL) & (leader < SPIKE) & ~may_be_stuck
     excursion = state.excursion.extended(load, forecast, odd, length)
     stuck = lasting & (leader == STUCK) & ~excursion.stuck
@@ -133,7 +133,7 @@ def _revisions(
     day = 24 * hour
     excursion = Revision(judged.excursion.length, judged.since, jnp.nan).only_if(judged.faulty)
     undone_change = Revision(onset, judged.since, jnp.nan)
-    false_start = Revision(DAYS * day + 1, tuned.FALSE_START_DAYS * day, jnp.nan)
+    false_start = Revision(DAYS * day + 1, FALSE_START_DAYS * day, jnp.nan)
     holding_out = choose(judged.restored & state.change.faulty, undone_change, excursion)
     holding_out = choose(envelope.false_start & ~judged.over, false_start, holding_out)
     return scaling.only_if(judged.confirmed), holding_out
@@ -189,7 +189,7 @@ def _with_a_new_usual(state: Screen, judged: _Judgement, hour: int) -> Screen:
         applied=earlier.applied * state.lasting_factors[leader],
         faulty=earlier.faulty | judged.faulty,
     )
-    days_recent = jnp.where(leader == PATTERN, tuned.RETURN_DAYS, 1)
+    days_recent = jnp.where(leader == PATTERN, tuned.RECENT_DAYS, 1)
     steps_left = days_recent * 24 * hour - judged.length + 1
     return state._replace(
         runs=runs._replace(psi=runs.psi.at[USUAL].set(state.runs.psi[leader])),

@@ -23,13 +23,12 @@ from bone_core.forecasting.online.history import (
 )
 from bone_core.forecasting.online.hypotheses import SPIKE, STUCK, USUAL
 from bone_core.forecasting.online.moments import Moment, leads
-from bone_core.forecasting.online.network import Network, Prediction
+from bone_core.forecasting.online.network import Network, Prediction, past_errors
 from bone_core.forecasting.online.screen import Screen
 from bone_core.forecasting.online.screening import Verdict, screen
 from bone_core.forecasting.timeline.calendar import Dates
 
-BRIDGED_HOURS = 6  # of a gap, for which the forecasts stand in
-
+_UNLIKE = 1e-6  # the weight of a day of the other kind, which counts only if there is no like one
 _RECENCY = np.exp2(-np.arange(DAYS, dtype=np.float32) / tuned.LEVEL_HALF_LIFE_DAYS)
 
 
@@ -68,7 +67,7 @@ def step(
     envelope = Envelope.of(history.loads, state.screen.excursion.length, hour)
     screened, verdict = screen(state.screen, moment, state.expected, envelope, hour)
     # Forecasts from forecasts drift, so they stand in for some hours only.
-    fresh = (moment.elapsed == 1) & (state.screen.unheard <= BRIDGED_HOURS * hour)
+    fresh = (moment.elapsed == 1) & (state.screen.unheard <= tuned.BRIDGED_HOURS * hour)
     forecast = jnp.where(fresh, state.expected.load, jnp.nan)
     history = history.after(moment.elapsed, moment.load, forecast)
     history = history.revised(*verdict.revisions)
@@ -85,7 +84,7 @@ def step(
     prediction = jax.vmap(_predicted, (None, 0, 0, 0, 0))(
         weights, loads, forecasts[:, 0], moment.dates, moment.hours
     )
-    errors = _past_errors(loads[0, : ERROR_DAYS + 1] - forecasts[0], moment.dates[0])
+    errors = past_errors(loads[0, : ERROR_DAYS + 1] - forecasts[0], moment.dates[0])
     inputs = layers.side_by_side(
         prediction.median.shape, prediction.inputs, errors / prediction.size[:, None]
     )
@@ -100,7 +99,7 @@ def step(
     settled = (screened.excursion.length == 0) & (verdict.revisions[0].factor == 1)
     never_negative = (envelope.low >= 0) & (factor > 0) & ~(moment.load < 0)
     capped = envelope.capped & settled & ~(moment.load > envelope.high)
-    flat = (leader == STUCK) & (screened.excursion.length >= tuned.FLAT_LINE_HOURS * hour)
+    flat = (leader == STUCK) & (screened.excursion.length >= tuned.BRIDGED_HOURS * hour)
     long_held = (leader >= SPIKE) & (screened.excursion.length >= tuned.LASTING_HOURS * hour)
     shares = screened.runs.weights[:SPIKE]
     runlengths = screened.lengths - 1
@@ -138,7 +137,7 @@ def _predicted(
     unknown_last = jnp.isnan(today) & (OFFSETS == 0)
     day_off = Dates.of(dates).day_off
     known = jnp.isfinite(loads[1:, LAST])
-    likeness = known * _RECENCY * jnp.where(day_off[1:] == day_off[0], 1, 1e-3)
+    likeness = known * _RECENCY * jnp.where(day_off[1:] == day_off[0], 1, _UNLIKE)
     usual = jnp.where(known, loads[1:, LAST], 0) @ likeness / likeness.sum()
     today = jnp.where(unknown_last, usual, today)
     loads = jnp.concatenate([today[None], loads[1:]])
@@ -148,19 +147,3 @@ def _predicted(
     made: Any = Network().apply(weights, loads / scale, dates, hour)
     offsets = scale * jnp.where(sign > 0, made.offsets, made.offsets[::-1])
     return Prediction(scale * made.median, offsets, sign * made.inputs)
-
-
-def _past_errors(
-    errors: Float[Array, "days offsets"], dates: Int[Array, "days+1 columns"]
-) -> Float[Array, " inputs"]:
-    """The network's own: in the last steps, around this time yesterday, and at it on past days."""
-    errors = jnp.nan_to_num(errors)
-    day_off = Dates.of(dates[: ERROR_DAYS + 1]).day_off
-    ages = np.arange(1, ERROR_DAYS + 1, dtype=np.float32)
-    views = layers.side_by_side(
-        (ERROR_DAYS,),
-        np.stack([ages % 7 == 0, np.exp2(-ages / 3)], 1),
-        (day_off[1:, None] == day_off[0]) / 3,
-    )
-    lately = errors[0, LAST - 2 : LAST + 1]
-    return jnp.concatenate([lately, errors[1, LAST:], errors[1:, LAST + 1] @ views / 2])

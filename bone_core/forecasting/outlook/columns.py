@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.outlook.table import Cells, decayed_sums
+from bone_core.forecasting.timeline.grid import DAYS_A_WEEK
 
 EVENT = "event\n"  # begins the name of a known event's column. No feature's has a line break.
-
-_RECENT_DAYS = 28
-_RANGE_DAYS = 7
 
 
 def _knots(count: int) -> NDArray[np.float32]:
@@ -20,8 +18,8 @@ def _knots(count: int) -> NDArray[np.float32]:
     return (edges[1:] + edges[:-1]) / 2
 
 
-# Of the air, the walls and the ground. The slower the response, the fewer bends the data can tell.
-_KNOTS = _knots(5), _knots(3), _knots(1)
+_KNOTS = tuple(map(_knots, tuned.KNOTS))
+_BEND_WIDTH = tuned.KNOT_REACH / max(tuned.KNOTS)  # half the distance between two, so it is smooth
 
 # A column's inputs fall into groups, and the evidence gives each group a prior of its own.
 _VALUE, _MEANS, _BENDS = range(3)
@@ -44,7 +42,8 @@ class Column(NamedTuple):
         values = days[np.isfinite(days)]
         if not len(values) or values.min() == values.max():
             return None
-        if values.min() == 0 and values.max() <= 1 and np.isin(values, (0, 1)).mean() > 0.75:
+        in_between = (values > 0) & (values < 1)  # as in an hour in which a flag changes
+        if values.min() == 0 and values.max() <= 1 and in_between.mean() < tuned.STRAY_SHARE:
             # A user announces an event for its large effect, so one is enough to learn from.
             scale = 1 / tuned.WEATHER_LIMIT if name.startswith(EVENT) else 1.0
             return Column(name, 0.0, scale, -np.inf, np.inf, flag=True)
@@ -87,7 +86,7 @@ def interpolated(cells: Cells) -> Cells:
         return cells
     gaps = np.diff(known)
     inner = np.arange(known[0], known[-1])
-    wanted = inner[np.repeat(gaps <= tuned.LONGEST_INTERPOLATION_HOURS, gaps)]
+    wanted = inner[np.repeat(gaps <= tuned.BRIDGED_HOURS, gaps)]
     result = values.copy()
     result[wanted] = np.interp(wanted, known, values[known])
     return result.reshape(cells.shape)
@@ -95,13 +94,14 @@ def interpolated(cells: Cells) -> Cells:
 
 def _plausible_range(days: Cells) -> tuple[float, float]:
     """Around the last weeks' median, so that a column that changes its unit is learnt again."""
-    recent = days[-_RECENT_DAYS:]
+    last_weeks = slice(-2 * tuned.RECENT_DAYS, None)  # a new unit then needs half of those
+    recent = days[last_weeks]
     centre = np.median(recent[np.isfinite(recent)])
     highs = np.fmax.reduce(days, axis=1)
     lows = np.fmin.reduce(days, axis=1)
     ranges = np.maximum(highs - lows, abs(np.diff(highs, prepend=highs[0])))
-    usual_range = max(np.median(ranges), np.median(ranges[-_RECENT_DAYS:]))
-    if len(days) < _RANGE_DAYS or not usual_range:
+    usual_range = max(np.median(ranges), np.median(ranges[last_weeks]))
+    if len(days) < DAYS_A_WEEK or not usual_range:
         return -np.inf, np.inf
     reach = tuned.WILD_WEATHER * usual_range
     return float(centre - reach), float(centre + reach)
@@ -130,4 +130,4 @@ def _bends(values: NDArray[np.floating], knots: NDArray[np.float32]) -> NDArray[
     """Smooth hinges. Each is flat on the side of the mean, and rises beyond its knot."""
     outwards = np.where(knots < 0, np.float32(-1), np.float32(1))
     beyond = outwards[:, None] * (values - knots[:, None])
-    return np.asarray((beyond + np.sqrt(beyond**2 + np.float32(tuned.BEND_WIDTH**2))) / 2)
+    return np.asarray((beyond + np.sqrt(beyond**2 + np.float32(_BEND_WIDTH**2))) / 2)

@@ -32,7 +32,7 @@ def weather(
         values = given.get(column.name, np.full(len(times), np.nan))
         known = np.isfinite(values)
         wild = known & np.isnan(column.plausible(values))
-        left_out = known if wild.sum() > tuned.WRONG_UNIT_SHARE * known.sum() else wild
+        left_out = known if wild.sum() > tuned.STRAY_SHARE * known.sum() else wild
         columns[column.name] = np.where(left_out, np.nan, values)
         if left_out[asked].any():
             warnings.append(
@@ -41,7 +41,7 @@ def weather(
                 f"series, which takes {column.low:.4g} to {column.high:.4g}. Check its unit and "
                 "its codes for missing values."
             )
-        if share > tuned.NOTABLE_INFLUENCE and 2 * known[asked].sum() < asked.sum():
+        if share > tuned.NEGLIGIBLE_SHARE and 2 * known[asked].sum() < asked.sum():
             warnings.append(
                 f"No coming {column.name} was given for {(~known[asked]).sum()} of {asked.sum()} "
                 "steps. The load depends on it, so the forecast is less sure."

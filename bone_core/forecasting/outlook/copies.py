@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.results import Floats
 
-_FEWEST_PAIRS = 12
-_MOST_PAIRS = 1000
+_MOST_PAIRS = 1000  # which bounds the cost
 
 
 def is_the_load_again(values: Floats, loads: Floats, follows: NDArray[np.bool_]) -> bool:
@@ -24,7 +23,7 @@ def is_the_load_again(values: Floats, loads: Floats, follows: NDArray[np.bool_])
 
 
 def _correlation(first: Floats, second: Floats) -> float:
-    if len(first) < _FEWEST_PAIRS:
+    if len(first) < tuned.COPY_READINGS:
         return 0.0
     first = first - first.mean()
     second = second - second.mean()

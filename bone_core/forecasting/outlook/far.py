@@ -7,6 +7,7 @@ since then, and how far it may yet move.
 """
 
 from collections.abc import Mapping
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -17,18 +18,18 @@ from bone_core.forecasting.online import revisions
 from bone_core.forecasting.online.correction import within
 from bone_core.forecasting.outlook import coming, inputs, within_hours
 from bone_core.forecasting.outlook.program import TODAY
-from bone_core.forecasting.outlook.regression import FIT_DAYS, LASTING, Fit
+from bone_core.forecasting.outlook.regression import LASTING, Fit
 from bone_core.forecasting.outlook.sheet import Basis, Sheet, sheet_of
 from bone_core.forecasting.outlook.table import Cells, Table
 from bone_core.forecasting.results import BAND, LEVELS, MEDIAN, Floats, Forecast
 from bone_core.forecasting.timeline.calendar import Dates
-from bone_core.forecasting.timeline.grid import DAY, HOUR
+from bone_core.forecasting.timeline.grid import DAY, DAYS_A_WEEK, DAYS_A_YEAR, HOUR
 
-_YEAR = 365.2425
-_WEEKS_OF_A_YEAR = 364  # days, so that a day is compared with one of its weekday
-_MONTH = 28  # likewise. A level is a mean over so many days.
+_SEASON = DAYS_A_YEAR / 4
+_WEEKS_OF_A_YEAR = 52 * DAYS_A_WEEK  # days, so that a day is compared with one of its weekday
+_MONTH = 4 * DAYS_A_WEEK  # likewise. A level is a mean over so many days.
 _SIMILAR_DAYS = round(1 / LEVELS[BAND[0]])  # the fewest that reach the ends of the band
-_NORMAL = np.array([-2.326, -1.645, -1.282, -0.674, 0, 0.674, 1.282, 1.645, 2.326])  # at `LEVELS`
+_NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 
 class Drift(NamedTuple):
@@ -48,7 +49,7 @@ def forecast(basis: Basis, times: NDArray[np.int64]) -> Far:
     series = basis.series
     beginning = max(revisions.beginning(basis.present.revisions), basis.log.times.item(0))
     today = series.today(basis.present.last) - series.calendar.day_of(beginning)
-    today = min(max(today, TODAY), FIT_DAYS)  # its row, after as many past days as there are
+    today = min(max(today, TODAY), tuned.FIT_DAYS)  # its row, after as many past days as there are
     sheet = sheet_of(basis._replace(shift={}), times, times, today)
     table = sheet.table
     effects = _effects(table, basis.fit)
@@ -56,16 +57,16 @@ def forecast(basis: Basis, times: NDArray[np.int64]) -> Far:
     loads = _moved(table, basis.fit, effects, basis.shift, sources, today)
 
     residuals = (table.load - sum(effects.values()))[: today + 1]
-    years_back = ((today + np.arange(len(sources))[:, None] - sources) / _YEAR).round()
+    years_back = ((today + np.arange(len(sources))[:, None] - sources) / DAYS_A_YEAR).round()
     change = _yearly_change(residuals)
     staying = _staying(change, len(sources))
     loads += _level_since(change, staying, years_back)
 
     # Within a fortnight it is the same season, and three months on it is wholly another.
-    unseen = np.clip((distances.min(1) - _MONTH / 2) / (_YEAR / 4), 0, 1)
+    unseen = np.clip((distances.min(1) - tuned.RECENT_DAYS) / _SEASON, 0, 1)
     with_weather = (table.load - effects[_CALENDAR])[: today + 1]
     variance = _level_variance(with_weather, len(sources))
-    variance += (tuned.UNSEEN_SEASON * np.nanmean(abs(table.load)) * unseen[:, None]) ** 2
+    variance += (tuned.UNSEEN_CHANGE * np.nanmean(abs(table.load)) * unseen[:, None]) ** 2
     hourly, share = _widened(_quantiles(loads), variance)
     hourly = _with_means(within(hourly, basis.present.report.screened.bounds), loads.mean(1))
     drift = Drift(np.maximum.accumulate(variance.mean(1)), share)
@@ -93,9 +94,9 @@ def _nearest_days(table: Table, today: int) -> tuple[NDArray[np.intp], Floats]:
     hours = np.isfinite(table.load).sum(1)
     past = np.flatnonzero(2 * hours > hours.max())
     days = np.arange(today, len(table.dates))[:, None]
-    distances = abs((days - past + _YEAR / 2) % _YEAR - _YEAR / 2)
+    distances = abs((days - past + DAYS_A_YEAR / 2) % DAYS_A_YEAR - DAYS_A_YEAR / 2)
     day_off = Dates.of(table.dates).day_off
-    ranking = distances + _YEAR * (day_off[days] != day_off[past])
+    ranking = distances + DAYS_A_YEAR * (day_off[days] != day_off[past])
     nearest = np.argsort(ranking, axis=1)[:, :_SIMILAR_DAYS]
     return past[nearest], np.take_along_axis(distances, nearest, 1)
 
@@ -128,7 +129,7 @@ def _levels(cells: Cells) -> Cells:
         return np.asarray(running[_MONTH:] - running[:-_MONTH])
 
     counts = sums(np.isfinite(cells).astype(float))
-    return np.asarray(sums(np.nan_to_num(cells)) / np.where(counts < 7, np.nan, counts))
+    return np.asarray(sums(np.nan_to_num(cells)) / np.where(counts < DAYS_A_WEEK, np.nan, counts))
 
 
 def _yearly_change(cells: Cells) -> Cells:

@@ -10,16 +10,16 @@ from bone_core.forecasting.online import revisions
 from bone_core.forecasting.online.learner import Present
 from bone_core.forecasting.outlook import regression
 from bone_core.forecasting.outlook.copies import is_the_load_again
-from bone_core.forecasting.outlook.regression import FIT_DAYS, Fit
+from bone_core.forecasting.outlook.regression import Fit
 from bone_core.forecasting.outlook.series import Series
 from bone_core.forecasting.outlook.table import Places
 from bone_core.forecasting.readings import Readings
 from bone_core.forecasting.timeline import events
 from bone_core.forecasting.timeline.events import HOLIDAY
-from bone_core.forecasting.timeline.grid import DAY
+from bone_core.forecasting.timeline.grid import DAY, DAYS_A_WEEK
 
-_WEEK = 7
-LONGEST_REACH = (FIT_DAYS + _WEEK + 2) * DAY  # from the last reading, back to the first of its fit
+# From the last reading, back to the first of its fit.
+LONGEST_REACH = (tuned.FIT_DAYS + DAYS_A_WEEK + 2) * DAY
 
 
 class FitSpan(NamedTuple):
@@ -39,7 +39,7 @@ def span(series: Series, present: Present) -> FitSpan:
     today = series.today(present.last)
     beginning = revisions.beginning(present.revisions)
     young = present.last - beginning < tuned.YOUNG_DAYS * DAY
-    end_day = today if young else today - today % _WEEK
+    end_day = today if young else today - today % DAYS_A_WEEK
     after_events = [
         min(event.end - 1, present.last)
         for event in calendar.events
@@ -48,7 +48,7 @@ def span(series: Series, present: Present) -> FitSpan:
     if after_events:
         end_day = np.clip(calendar.day_of(max(after_events)) + 1, end_day, today).item()
     end = calendar.midnight(end_day)
-    start = min(max(calendar.midnight(end_day - FIT_DAYS), beginning), end)
+    start = min(max(calendar.midnight(end_day - tuned.FIT_DAYS), beginning), end)
 
     bearing = [row for row in present.revisions.tolist() if row[0] < end and row[1] > start]
     known = [event for event in calendar.events if event.start < end + DAY]

@@ -15,7 +15,8 @@ from bone_core.forecasting.outlook.sheet import Basis, Sheet, sheet_of, with_loa
 from bone_core.forecasting.results import LEVELS, MEDIAN, Floats, Forecast, widened
 from bone_core.forecasting.timeline.grid import HOUR
 
-_FADED = 6 * tuned.CORRECTION_HALF_LIFE_HOURS * HOUR  # after which a correction is dropped
+_MEMORY = tuned.ERROR_MEMORY_HOURS * HOUR
+_FADED = -np.log(tuned.NEGLIGIBLE_SHARE) * _MEMORY  # after which a correction is dropped
 
 
 def between_leads(knots: Floats, leads: NDArray[np.int64] | int, step: int) -> Floats:
@@ -37,11 +38,11 @@ def forecast(basis: Basis, times: NDArray[np.int64]) -> Forecast:
     views = mixture.views(present, series.step)
     parts = [_outlook(basis, sheet, view) for view in views]
     knots = mixture.mixed(parts, list(views.values())) * sheet.factors[:, None]
-    knots = widened(knots, tuned.EVENT_DOUBT * abs(knots[:, MEDIAN]) * sheet.unlearnt)
+    knots = widened(knots, tuned.UNSEEN_CHANGE * abs(knots[:, MEDIAN]) * sheet.unlearnt)
 
     # The online part knows the latest readings best, but nothing of a change of plan.
     online = next_hour(series, present, np.minimum(wanted, handover))
-    fading = np.exp2((handover - times) / (tuned.CORRECTION_HALF_LIFE_HOURS * HOUR))
+    fading = np.exp((handover - times) / _MEMORY)
     correction = (online[-1, MEDIAN] - knots[-1, MEDIAN]) * fading * (times < handover + _FADED)
     outlook = knots[: len(times)]
     corrected = outlook + correction[:, None] * (handover < sheet.plan_holds_until)

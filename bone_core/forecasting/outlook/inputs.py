@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from bone_core.forecasting.outlook.columns import Column
 from bone_core.forecasting.outlook.table import Table
 from bone_core.forecasting.timeline.calendar import FRIDAY, MONDAY, SATURDAY, SUNDAY, Dates
+from bone_core.forecasting.timeline.grid import DAYS_A_YEAR
 
 DAY_KINDS = 9
 DAILY = DAY_KINDS + 4  # inputs, with the seasons. Those of the columns follow.
-
-_DAYS_A_YEAR = 365.2425
 
 
 def inputs(table: Table, columns: Sequence[Column]) -> NDArray[np.float32]:
@@ -52,5 +51,5 @@ def _day_kinds(dates: Dates) -> NDArray[np.bool_]:
 
 
 def _seasons(days: NDArray[np.int64]) -> NDArray[np.float64]:
-    angles = 2 * np.pi / _DAYS_A_YEAR * np.outer(days, [1, 2])
+    angles = 2 * np.pi / DAYS_A_YEAR * np.outer(days, [1, 2])
     return np.hstack([np.sin(angles), np.cos(angles)])

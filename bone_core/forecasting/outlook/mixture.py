@@ -48,7 +48,7 @@ def views(present: Present, step: int) -> dict[View, float]:
             weights[View(onset, np.nan)] += weight * (1 - tuned.FLAT_LINE_LASTS)
         else:
             weights[View(onset, factor)] += weight
-    return {view: weight for view, weight in weights.items() if weight >= tuned.LEAST_WEIGHT}
+    return {view: weight for view, weight in weights.items() if weight >= tuned.NEGLIGIBLE_SHARE}
 
 
 def mixed(parts: Sequence[Floats], weights: Sequence[float]) -> Floats:

@@ -19,11 +19,14 @@ from bone_core.forecasting.outlook.ridge import Products
 from bone_core.forecasting.outlook.table import Cells, Table, decayed_sums
 from bone_core.forecasting.results import Floats
 
-FIT_DAYS = 730  # older readings are not read
 MAX_INPUTS = 128  # the cost grows with their square: seven curves, or more words and flags
 
 # The last axis of `Fit.effects`. The first is the part of the lasting one that the columns make.
 COLUMNS_ALONE, POOLED, LASTING, RECENT = range(4)
+
+# So much of the hour before is taken off, or any two slow swings would agree.
+_WHITENING = np.float32(1 - 1 / tuned.ERROR_MEMORY_HOURS)
+_NEGLIGIBLE_HALVINGS = 8
 
 Rows = NDArray[np.float32]  # [days, 24, inputs + 1], with the load last
 
@@ -91,7 +94,7 @@ def _useful_columns(table: Table, load: Cells) -> tuple[Column, ...]:
     if len(layout.groups(columns)) <= MAX_INPUTS:
         return tuple(columns)
     rows = _departures(layout.inputs(table, columns), load)
-    _, weights, _ = _pooled(_aged(rows, tuned.LASTING_HALF_LIFE_DAYS), layout.groups(columns))
+    _, weights, _ = _pooled(_aged(rows, tuned.FIT_DAYS), layout.groups(columns))
     order = np.argsort(-_effect_sizes(rows, columns, weights), kind="stable")
     ranked = [columns[index] for index in order]
     ends = [span.stop for span in layout.spans(ranked)]
@@ -115,32 +118,32 @@ def _departures(inputs: NDArray[np.float32], load: Cells) -> Rows:
 
 def _aged(rows: Rows, half_life: float) -> Rows:
     """Scaled so that their products' weight halves in so many days. Negligible days are cut."""
-    rows = rows[-round(8 * half_life) :]
+    rows = rows[-round(_NEGLIGIBLE_HALVINGS * half_life) :]
     ages = np.arange(len(rows), dtype=np.float32)[::-1, None, None]
     return np.asarray(rows * np.exp2(-ages / np.float32(2 * half_life)))
 
 
 def _pooled(rows: Rows, groups: NDArray[np.intp]) -> tuple[Products, Floats, Floats]:
     """Its products, its weights and their prior variances."""
-    whitened = rows[:, 1:] - np.float32(tuned.WHITENING) * rows[:, :-1]
+    whitened = rows[:, 1:] - _WHITENING * rows[:, :-1]
     sums = Products.of(whitened.reshape(-1, rows.shape[-1]))
-    products = Products(*(part / tuned.OVERLAPPING_HOURS for part in sums))
+    products = Products(*(part / tuned.ERROR_MEMORY_HOURS for part in sums))
     seen = (rows[..., -1] != 0).sum(1, dtype=float)
-    count = decayed_sums(seen, tuned.LASTING_HALF_LIFE_DAYS)[-1] / tuned.OVERLAPPING_HOURS
+    count = decayed_sums(seen, tuned.FIT_DAYS)[-1] / tuned.ERROR_MEMORY_HOURS
     return products, *products.by_evidence(count + 1, groups)
 
 
 def _solve(rows: Rows, groups: NDArray[np.intp]) -> Floats:
     """[24, inputs, the three regressions]."""
-    lasting_rows = _aged(rows, tuned.LASTING_HALF_LIFE_DAYS)
-    recent_rows = _aged(rows, tuned.RECENT_HALF_LIFE_DAYS)
+    lasting_rows = _aged(rows, tuned.FIT_DAYS)
+    recent_rows = _aged(rows, tuned.RECENT_DAYS)
     whitened, pooled, pooled_variances = _pooled(lasting_rows, groups)
     hourly = Products.of(lasting_rows.swapaxes(0, 1))
 
     # The pooled variances are relative to the whitened noise, which is the smaller.
-    noise_ratio = tuned.OVERLAPPING_HOURS * whitened.error(pooled) / hourly.error(pooled)
-    least = np.where(groups == 0, tuned.CALENDAR_PRIOR, tuned.CURVE_PRIOR)
-    variances = tuned.HOURLY_SPREAD * noise_ratio * pooled_variances + least
+    noise_ratio = tuned.ERROR_MEMORY_HOURS * whitened.error(pooled) / hourly.error(pooled)
+    least = np.where(groups == 0, tuned.CALENDAR_PRIOR, tuned.WEIGHT_PRIOR)
+    variances = noise_ratio * pooled_variances + least
     lasting = hourly.solve(tuned.HOURLY_SHRINKAGE * pooled, variances)
     recent = Products.of(recent_rows.swapaxes(0, 1)).solve(lasting, tuned.RECENT_DRIFT * variances)
     return np.stack(np.broadcast_arrays(pooled, lasting, recent), axis=-1)

@@ -47,15 +47,15 @@ class Products(NamedTuple):
         """The weights, and a prior variance for each, from `count` independent rows.
 
         MacKay's (1992) update: a group's variance is the sum of its squared weights, over the
-        number of them that the data determine. Half a weight of `POOLED_PRIOR` is added to both.
+        number of them that the data determine. Half a weight of `WEIGHT_PRIOR` is added to both.
         """
-        variances = np.full(len(groups), 10 * tuned.POOLED_PRIOR)
+        variances = np.ones(len(groups))
         for _ in range(_EVIDENCE_ROUNDS):
             covariance = np.linalg.inv(self._precision(variances))
             weights = covariance @ self.cross
             determined = np.bincount(groups, 1 - np.diag(covariance) / variances)
             squares = np.bincount(groups, weights**2) * count / self.error(weights)
-            variances = ((squares + tuned.POOLED_PRIOR / 2) / (determined + 1 / 2))[groups]
+            variances = ((squares + tuned.WEIGHT_PRIOR / 2) / (determined + 1 / 2))[groups]
         return weights, variances
 
     def _precision(self, prior_variances: Floats) -> Floats:

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.online.correction import within
 from bone_core.forecasting.outlook import far, forecasting
 from bone_core.forecasting.outlook.dependence import PastErrors
 from bone_core.forecasting.outlook.sheet import Basis
 from bone_core.forecasting.results import Forecast
-from bone_core.forecasting.timeline.grid import NEAR_HORIZON
+from bone_core.forecasting.timeline.grid import DAY, NEAR_HORIZON
 
-_HANDOVER = 2 * NEAR_HORIZON  # in which the far outlook takes over, so that there is no jump
+_HANDOVER = tuned.RECENT_DAYS * DAY  # in which the far outlook takes over, so that there is no jump
 
 
 def forecast(basis: Basis, times: NDArray[np.int64]) -> Forecast:

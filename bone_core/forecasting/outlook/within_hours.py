@@ -44,7 +44,7 @@ def shaped(
     known = np.isfinite(departures)
     departures[~known] = 0
     day_off = Dates.of(table.dates).day_off
-    recency = np.exp2(-np.arange(PAST_DAYS)[::-1] / tuned.SHAPE_HALF_LIFE_DAYS)
+    recency = np.exp2(-np.arange(PAST_DAYS)[::-1] / tuned.RECENT_DAYS)
 
     # Workdays, then days off. One day of no departure is added to each, as a prior.
     weights = (recency * (day_off[:PAST_DAYS] == np.c_[[False, True]]))[..., None] * known
