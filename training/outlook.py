@@ -22,7 +22,7 @@ from training import losses, runs
 
 BATCH = 64
 # A run's days of history at its last fit: its share of the runs, and how many fits it gives.
-AGES = {9: (0.3, 6), 32: (0.36, 8), 130: (0.2, 8), 600: (0.14, 10)}
+AGES = {9: (0.25, 6), 32: (0.38, 8), 130: (0.21, 8), 600: (0.16, 10)}
 WEEK = 7
 TODAY = PAST_DAYS - 1
 STRETCH_DAYS = PAST_DAYS + WEEK - 1 + FURTHEST_DAY
@@ -52,12 +52,14 @@ class Example(NamedTuple):
 
 
 def corpus(random: Generator, count: int, draw: Callable[[int], runs.Run]) -> Stretches:
-    rows: list[Stretches] = []
-    shares = [share for share, _ in AGES.values()]
-    while len(rows) < count:
-        age = random.choice(list(AGES), p=shares)
-        rows += _stretches(random, draw(age + WEEK + FURTHEST_DAY), AGES[age][1])
-    return Stretches(*map(np.array, zip(*rows, strict=True)))
+    """Its arrays are filled in place, as a second copy would not fit in memory."""
+    endless = _endless(random, draw)
+    first = next(endless)
+    arrays = Stretches._make(np.repeat(np.array([part]), count, 0) for part in first)
+    for row, stretch in zip(range(1, count), endless, strict=False):
+        for array, part in zip(arrays, stretch, strict=True):
+            array[row] = part
+    return arrays
 
 
 def batch(random: Generator, stretches: Stretches, size: int = BATCH) -> Example:
@@ -102,6 +104,13 @@ def _single_precision(example: Example) -> Example:
         return array.astype(jnp.float32) if array.dtype == jnp.float16 else array
 
     return Example._make(jax.tree.map(widened, example))
+
+
+def _endless(random: Generator, draw: Callable[[int], runs.Run]) -> Iterator[Stretches]:
+    shares = [share for share, _ in AGES.values()]
+    while True:
+        age = random.choice(list(AGES), p=shares)
+        yield from _stretches(random, draw(age + WEEK + FURTHEST_DAY), AGES[age][1])
 
 
 def _stretches(random: Generator, run: runs.Run, count: int) -> list[Stretches]:

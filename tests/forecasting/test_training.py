@@ -26,7 +26,7 @@ def sources(tmp_path_factory):
 def corpus_of(lessons, sources, count):
     random = np.random.default_rng(0)
     return lessons.corpus(
-        random, count, lambda days: runs.draw(random, sources[0], min(days, 70), 400)
+        random, count, lambda days: runs.draw(random, sources[0], min(days, 70))
     )
 
 
