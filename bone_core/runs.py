@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from bone_core._agent import State
 from bone_core._arrays import choose, normalise
@@ -93,15 +93,6 @@ class Runs(NamedTuple, Generic[X]):
         after = State(beliefs, normalise(log_weights.max(0)), lengths, None, None)
         older = state._replace(psi=state.psi + 1)
         return choose(observed, after, older), jnp.asarray(score.factor)
-
-    def without(self, state: State, which: Bool[Array, " kinds"]) -> State:
-        """Without the runs of some kinds. Their weight goes to the regimes that are left."""
-        count = len(self.regimes)
-        log_weights = jnp.where(which, IMPOSSIBLE, state.log_weights)
-        sound = jnp.log(state.weights @ (which | (np.arange(len(which)) < count)))
-        return state._replace(
-            log_weights=log_weights.at[:count].set(sound + normalise(log_weights[:count]))
-        )
 
     def _branch(self, state: State) -> Branches:
         """A row of the runs that go on, and a row of new ones."""

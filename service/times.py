@@ -67,6 +67,7 @@ def parse_day(text: object) -> Day:
 
 
 @lru_cache(4096)  # a fleet's replies repeat the same few
+@lru_cache(4096)  # the series of a fleet share their times
 def format_stamp(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 

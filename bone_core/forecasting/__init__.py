@@ -7,14 +7,8 @@ reading, and at `outlook/forecasting.py`, which makes a forecast from the log.
 
 from bone_core.forecasting.backtesting import backtest, backtest_bids, design, reforecast
 from bone_core.forecasting.borrowing import forecast_like, stand_in
-from bone_core.forecasting.fleet import (
-    Query,
-    forecast_together,
-    learn_steps,
-    learn_together,
-    warm_up,
-)
-from bone_core.forecasting.forecaster import Forecaster, State
+from bone_core.forecasting.fleet import learn_steps, learn_together, warm_up
+from bone_core.forecasting.forecaster import Forecaster, Query, State, forecast_together
 from bone_core.forecasting.online.checkpoint import Checkpoint
 from bone_core.forecasting.online.findings import Findings
 from bone_core.forecasting.online.learner import Steps

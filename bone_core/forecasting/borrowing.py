@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.fleet import Query
-from bone_core.forecasting.forecaster import Forecaster
+from bone_core.forecasting.forecaster import Forecaster, Query
 from bone_core.forecasting.readings import Readings
 from bone_core.forecasting.results import Floats, Forecast
 from bone_core.forecasting.timeline import events

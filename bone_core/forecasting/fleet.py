@@ -1,10 +1,10 @@
-"""Serving: the next readings, or a forecast, for many series at once."""
+"""Serving: the next readings of many series at once."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,25 +15,9 @@ from bone_core.forecasting.online.findings import Findings
 from bone_core.forecasting.online.learner import Learner, Steps
 from bone_core.forecasting.outlook import program
 from bone_core.forecasting.readings import Reading, Readings, check_sizes
-from bone_core.forecasting.results import Forecast, Result, Trace
+from bone_core.forecasting.results import Result, Trace
 
 Job: TypeAlias = tuple[Forecaster, State, Reading]
-
-
-class Query(NamedTuple):
-    """A forecaster, and the arguments of its `forecast`."""
-
-    forecaster: Forecaster
-    state: State
-    horizon: int
-    future: Readings | None = None
-    skip: int = 0
-    shift: Mapping[str, float] | None = None
-
-
-def forecast_together(queries: Sequence[Query]) -> list[Forecast]:
-    """`Forecaster.forecast` for many series."""
-    return [Forecaster.forecast(*query) for query in queries]
 
 
 def learn_steps(

@@ -1,6 +1,6 @@
 """The forecaster of one series."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ from bone_core.forecasting.online.learner import Learner, Present, Progress, Ste
 from bone_core.forecasting.outlook import explaining, fitting, forecasting, sheet, whole
 from bone_core.forecasting.outlook.dependence import PastErrors
 from bone_core.forecasting.outlook.fitting import FitSpan
+from bone_core.forecasting.outlook.forecasting import Wanted
 from bone_core.forecasting.outlook.regression import NO_FIT, Fit
 from bone_core.forecasting.outlook.series import Series
 from bone_core.forecasting.outlook.sheet import Basis
@@ -158,14 +159,8 @@ class Forecaster:
         `future` gives features for any of those steps, or around them; its loads are not read.
         `shift` is added to the coming features, for a what-if.
         """
-        present = self.learner.present(state.checkpoint)
-        times = self._coming(present.last, horizon, skip)
-        if self.reads_log(present.last, horizon, skip) or (future and state.log):
-            return whole.forecast(self._basis(state, present, future, shift), times)
-        knots = forecasting.next_hour(self.series, present, times)
-        warnings = self.local_calendar.warnings(int(times[-1]))
-        basis = Basis(self.series, present, state.log, state.fit or NO_FIT, None)
-        return Forecast(times, knots, warnings, PastErrors(basis) if state.log else None)
+        [made] = forecast_together([Query(self, state, horizon, future, skip, shift)])
+        return made
 
     def explain(
         self,
@@ -233,7 +228,7 @@ class Forecaster:
         future: Readings | None,
         shift: Mapping[str, float] | None,
     ) -> Basis:
-        fit = state.fit or self.fit(state)
+        fit = state.fit or fitting.fit(self.series, present, state.log)
         return Basis(self.series, present, state.log, fit, future, shift=shift or {})
 
     def _coming(self, last: int, horizon: int, skip: int) -> NDArray[np.int64]:
@@ -246,3 +241,38 @@ class Forecaster:
                 f"not {horizon} s"
             )
         return horizon // self.step
+
+
+class Query(NamedTuple):
+    """A forecaster, and the arguments of its `forecast`."""
+
+    forecaster: Forecaster
+    state: State
+    horizon: int
+    future: Readings | None = None
+    skip: int = 0
+    shift: Mapping[str, float] | None = None
+
+
+def forecast_together(queries: Sequence[Query]) -> list[Forecast]:
+    """`Forecaster.forecast` for many series, which share the calls of the outlook's network."""
+    made: dict[int, Forecast] = {}
+    from_the_log: dict[int, Wanted] = {}
+    for place, (forecaster, state, horizon, future, skip, shift) in enumerate(queries):
+        present = forecaster.learner.present(state.checkpoint)
+        times = forecaster._coming(present.last, horizon, skip)
+        if forecaster.reads_log(present.last, horizon, skip) or (future and state.log):
+            from_the_log[place] = forecaster._basis(state, present, future, shift), times
+        else:
+            made[place] = _within_the_hour(forecaster.series, state, present, times)
+    made.update(zip(from_the_log, whole.forecasts(list(from_the_log.values())), strict=True))
+    return [made[place] for place in range(len(queries))]
+
+
+def _within_the_hour(
+    series: Series, state: State, present: Present, times: NDArray[np.int64]
+) -> Forecast:
+    knots = forecasting.next_hour(series, present, times)
+    basis = Basis(series, present, state.log, state.fit or NO_FIT, None)
+    dependence = PastErrors(basis) if state.log else None
+    return Forecast(times, knots, series.calendar.warnings(int(times[-1])), dependence)

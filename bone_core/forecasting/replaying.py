@@ -69,7 +69,8 @@ class Replay:
         if span not in self._fits:
             self._fits = {span: fitting.fit(self.series, present, self.log)}
         basis = Basis(self.series, present, self.log, self._fits[span], self.future)
-        return whole.forecast(basis, times)
+        [made] = whole.forecasts([(basis, times)])
+        return made
 
     def _revisions(self, last: int) -> Floats:
         """Those that had been detected by then."""

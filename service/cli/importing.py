@@ -20,7 +20,7 @@ from ..times import format_duration, parse_duration
 from .connecting import LOCAL, ApiKey, CaFile, Url, refusals_explained
 from .files import describe
 from .overwriting import warn_of_overwriting
-from .place import At, station_at, tell_of_weather
+from .place import At, give_weather, station_at
 from .reading import LoadFile, only_series, reads_file, zone_notes
 
 # The service learns a large batch in one pass, so batches are as large as its limits allow.
@@ -59,21 +59,19 @@ def import_(
     ):
         series = {id_: _in_its_unit(client, id_, one) for id_, one in series.items()}
         warn_of_overwriting(client, series)
-        station = station or (station_at(at, client) if at else None)
-        infos = [_prepare(client, name, one, file, station) for name, one in series.items()]
+        existing = None if at else station
+        infos = [_prepare(client, name, one, file, existing) for name, one in series.items()]
         warnings = [w for one in infos for w in one.warnings + zone_notes(table, one.timezone)]
         for warning in dict.fromkeys(warnings):
-            if not (at and warning.startswith("There is no station")):  # it is made below
-                typer.echo(warning)
+            typer.echo(warning)
         sources: dict[str, Series | Measured] = dict(series)
         # A meter's own rows are sent as they are, so that its live rows can go on from them.
         if file.options.measure not in (None, "interval"):
             for id_, name in ids.items():
                 sources[id_] = units.converted(id_, table.measured[name], series[id_].unit)
         counts, refusals = _send(client, sources)
-        if at and station:
-            client.place_station(station, *at)
-            tell_of_weather(client, station, series)
+        if at:
+            give_weather(client, station or station_at(at, client), at, series)
     outcomes = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in _OUTCOMES)
     typer.echo(f"\nImported {len(series):,} series: {outcomes}.")
     if refusals:

@@ -70,8 +70,13 @@ def station_at(place: Coordinates, client: Client) -> str:
     return f"{prefix}{latitude}{north_or_south} {longitude}{east_or_west}"
 
 
-def tell_of_weather(client: Client, name: str, series: Mapping[str, Series]) -> None:
-    """Wait until a station has the weather of some series, so that a forecast can follow."""
+def give_weather(
+    client: Client, name: str, place: Coordinates, series: Mapping[str, Series]
+) -> None:
+    """Give stored series a station, and wait for its weather, so that a forecast can follow."""
+    for series_id in series:
+        client.configure(series_id, station=name)
+    client.place_station(name, *place)  # which at once fetches all that its series need
     first = min(int(one.times[0]) for one in series.values())
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:

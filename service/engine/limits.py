@@ -11,6 +11,7 @@ from bone_core.forecasting import NEAR_HORIZON, peak
 from ..times import DAY, HOUR
 from .engine import Engine
 from .outlook import like
+from .outlook.request import Request
 from .stored.record import Record
 from .update.committing import commit
 from .update.replay import catch_up
@@ -38,7 +39,7 @@ async def _assess(engine: Engine, record: Record) -> None:
         return
     present = (now - last) // head.step  # in steps after the last reading
     horizon = max(present * head.step + DAY, head.step)
-    forecast, _ = await like.forecast(engine, record, horizon, last)
+    forecast, _ = await like.forecast(engine, record, Request(last, horizon))
     coming = forecast[max(present - 1, 0) :]
     highest = await engine.models.beside_forecasts(peak, coming, (), *head.limits)
     head.limit_probability = highest.exceedance

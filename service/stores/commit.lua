@@ -1,14 +1,14 @@
 -- Compare-and-set some series of one bucket. Gives 1 for each whose write is in place, and 0 where
 -- another came first.
 -- KEYS: the bucket's index of ids; its labels; each series' station; its pairs of station and
--- series, sorted; a sorted set for each rank; then each series' hash.
+-- series, sorted; each series' hash; then the sorted sets of the ranks in which a score changes.
 -- ARGV: the plan; then for each series the expected revision, the new one, and the values to put.
 -- The plan is one JSON argument because the client's cost is by the argument.
 local plan = cjson.decode(ARGV[1])
 local done, at = {}, 2
 for n, write in ipairs(plan) do
   local id, label, station, scores, put, drop = unpack(write)
-  local key, expected, revision = KEYS[#KEYS - #plan + n], ARGV[at], ARGV[at + 1]
+  local key, expected, revision = KEYS[4 + n], ARGV[at], ARGV[at + 1]
   local current = redis.pcall('HGET', key, 'revision') or ''
   -- Finding the new revision means that this very write was sent twice. Repeating it is harmless.
   done[n] = (current == expected or current == revision) and 1 or 0
@@ -40,7 +40,7 @@ for n, write in ipairs(plan) do
       end
     end
     for _, score in ipairs(scores) do
-      redis.call('ZADD', KEYS[5 + score[1]], score[2], id)
+      redis.call('ZADD', KEYS[score[1]], score[2], id)
     end
   end
   at = at + 2 + #put

@@ -1,4 +1,5 @@
--- Remove one series. KEYS as in commit.lua; ARGV: its id. Returns 0 if there was none.
+-- Remove one series. Returns 0 if there was none.
+-- KEYS: the first four of commit.lua; a sorted set for each rank; the series' hash. ARGV: its id.
 local id = ARGV[1]
 local found = redis.call('UNLINK', KEYS[#KEYS]) + redis.call('ZREM', KEYS[1], id)
 redis.call('HDEL', KEYS[2], id)

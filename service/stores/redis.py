@@ -23,7 +23,7 @@ from . import redis_config
 from .base import BUCKETS, LAST_CHARACTER, RANKS, REVISION, Fields, Read, Write, bucket_of, folded
 from .redis_link import Command, Link
 
-_RANK = {rank: number for number, rank in enumerate(RANKS)}
+_LISTINGS = ("names", "labels", "station_of", "users")
 
 
 class RedisStore:
@@ -122,16 +122,20 @@ class RedisStore:
 
     def _name_buckets(self, buckets: list[str]) -> None:
         self._buckets = buckets
-        indexes = ("names", "labels", "station_of", "users", *RANKS)
+        indexes = (*_LISTINGS, *RANKS)
         self._indexes = {b: [f"{b}:{index}".encode() for index in indexes] for b in buckets}
 
     def _script(self, bucket: str, writes: Sequence[Write]) -> Command:
-        keys = list[bytes | str](self._indexes[bucket])
+        keys = list[bytes | str](self._indexes[bucket][: len(_LISTINGS)])
+        keys += [f"{bucket}:series:{write.series}" for write in writes]
+        places: dict[str, int] = {}  # among the keys, of the ranks in which a score changes
         plan = []
         values: list[bytes] = []
         for series, expected, revision, put, drop, scores, label, station in writes:
-            keys.append(f"{bucket}:series:{series}")
-            ranked = [(_RANK[rank], score) for rank, score in scores.items()]
+            for rank in scores.keys() - places.keys():
+                keys.append(f"{bucket}:{rank}")
+                places[rank] = len(keys)
+            ranked = [(places[rank], score) for rank, score in scores.items()]
             plan.append((series, label, station, ranked, list(put), drop))
             values += expected, revision, *put.values()
         return "EVAL", self._commit, len(keys), *keys, orjson.dumps(plan), *values

@@ -80,12 +80,3 @@ def test_a_missing_reading_only_makes_the_runs_older():
     before, after = learnt([0.3, 2.9], shift=1), learnt([0.3, 2.9, np.nan], shift=1)
     np.testing.assert_array_equal(after.weights, before.weights)
     np.testing.assert_array_equal(after.psi, before.psi + 1)
-
-
-def test_the_weight_of_a_run_that_is_dropped_goes_to_the_regimes_by_their_odds():
-    state = learnt([2.0, 2.5, 9.0], shift=0, fault=2)
-    usual, shift, _ = state.weights
-    after = AGENT.without(state, np.array([False, False, True]))
-    np.testing.assert_allclose(
-        after.weights, np.array([usual, shift, 0]) / (usual + shift), 1e-4, 1e-9
-    )

@@ -25,9 +25,7 @@ def sources(tmp_path_factory):
 
 def corpus_of(lessons, sources, count):
     random = np.random.default_rng(0)
-    return lessons.corpus(
-        random, count, lambda days: runs.draw(random, sources[0], min(days, 70))
-    )
+    return lessons.corpus(random, count, lambda days: runs.draw(random, sources[0], min(days, 70)))
 
 
 def test_some_series_are_held_out(sources):

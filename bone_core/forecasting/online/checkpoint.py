@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bone_core.forecasting.online.history import History
+from bone_core.forecasting.online.packing import WORD
 from bone_core.forecasting.online.programs import Programs, States, Words
 from bone_core.forecasting.results import Floats
 from bone_core.forecasting.timeline.grid import DAY, HOUR
 
-_WORD = 4  # bytes
 _UNKNOWN = np.float32(np.nan).tobytes()
 
 
@@ -36,11 +36,11 @@ class Codec:
     def __init__(self, programs: Programs) -> None:
         self._programs = programs
         self._step = HOUR // programs.hour
-        loads, forecasts = (_WORD * length for length in History.lengths(programs.hour))
-        self._day = _WORD * DAY // self._step
-        self._report_end = _WORD * programs.correction.outputs.words
-        self._correction_end = self._report_end + _WORD * programs.correction.states.words
-        self._screen = _WORD * programs.screening.states.words - loads - forecasts
+        loads, forecasts = (WORD * length for length in History.lengths(programs.hour))
+        self._day = WORD * DAY // self._step
+        self._report_end = WORD * programs.correction.outputs.words
+        self._correction_end = self._report_end + WORD * programs.correction.states.words
+        self._screen = WORD * programs.screening.states.words - loads - forecasts
         self._loads = loads - self._day
         self._forecasts = forecasts - self._day
 
@@ -56,7 +56,7 @@ class Codec:
 
     def report(self, checkpoint: Checkpoint) -> Words:
         """That of its last step."""
-        return np.frombuffer(checkpoint.agent, np.uint32, self._report_end // _WORD)
+        return np.frombuffer(checkpoint.agent, np.uint32, self._report_end // WORD)
 
     def revisions(self, checkpoint: Checkpoint) -> Floats:
         rows = np.frombuffer(checkpoint.recent, offset=self._loads + self._forecasts)
@@ -88,7 +88,7 @@ class Codec:
         if last is None:
             return self._programs.screening.initial.tobytes()
         today = self._today(last)
-        unread = _UNKNOWN * ((self._day - today) // _WORD)
+        unread = _UNKNOWN * ((self._day - today) // WORD)
         pieces = [
             agent[self._correction_end : self._correction_end + self._screen],
             unread,
@@ -102,4 +102,4 @@ class Codec:
 
     def _today(self, last: int) -> int:
         """The bytes of the loads since midnight."""
-        return _WORD * (last % DAY // self._step + 1)
+        return WORD * (last % DAY // self._step + 1)

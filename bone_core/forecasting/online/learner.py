@@ -79,7 +79,7 @@ class Learner:
 
     def unpacked(self, reports: Words) -> Any:
         """As a `Report` of NumPy arrays."""
-        report: Report = self.programs.correction.outputs.unpack(reports)
+        report: Report = self.programs.correction.outputs.view(reports)
         return report
 
     def present(self, checkpoint: Checkpoint) -> Present:
@@ -138,7 +138,8 @@ class Learner:
         self, checkpoints: list[Checkpoint], times: NDArray[np.int64], firsts: NDArray[np.int64]
     ) -> NDArray[np.int64]:
         """For each reading, the steps since the one before."""
-        before = np.roll(times, 1)
+        before = np.empty_like(times)
+        before[1:] = times[:-1]
         before[firsts] = [
             time - self.step if checkpoint.last is None else checkpoint.last
             for checkpoint, time in zip(checkpoints, times[firsts].tolist(), strict=True)
@@ -157,7 +158,8 @@ class Learner:
         rows = np.empty(len(times), moments.dtype(self.programs.hour))
         for calendar, number in numbers.items():
             chosen = np.flatnonzero(calendars == number)
-            distinct, places = np.unique(times[chosen], return_inverse=True)
+            distinct = np.unique(times[chosen])
+            places = np.searchsorted(distinct, times[chosen])
             rows[chosen] = moments.of_calendar(calendar, self.step, distinct)[places]
         rows["sensitivity"] = np.array([one.sensitivity for one in settings])[series]
         return rows

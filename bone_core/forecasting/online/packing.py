@@ -1,5 +1,6 @@
 """A tree of arrays as one vector of 32-bit words: one argument to a program, or bytes to store."""
 
+from functools import cached_property
 from itertools import accumulate
 from math import prod
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -8,10 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, UInt32
+from numpy.typing import NDArray
 
 from bone_core._arrays import taken, triangle
 
 T = TypeVar("T")
+
+WORD = 4  # bytes
 
 
 class Packing(Generic[T]):
@@ -30,12 +34,29 @@ class Packing(Generic[T]):
         pairs = zip(self._leaves, jax.tree.leaves(tree), strict=True)
         return jnp.concatenate([leaf.pack(array) for leaf, array in pairs])
 
-    def unpack(self, words: Any) -> T:
-        """From a JAX or a NumPy array. Any leading axes lead each leaf too."""
+    def unpack(self, words: Array) -> T:
         spans = zip(self._leaves, self._starts, self._starts[1:], strict=False)
-        arrays = [leaf.unpack(words[..., start:stop]) for leaf, start, stop in spans]
+        arrays = [leaf.unpack(words[start:stop]) for leaf, start, stop in spans]
         tree: T = jax.tree.unflatten(self._structure, arrays)
         return tree
+
+    def view(self, words: NDArray[np.uint32]) -> T:
+        """As NumPy arrays, without a copy. Any leading axes lead each leaf too."""
+        records = words.view(self._record)[..., 0]
+        tree: T = jax.tree.unflatten(self._structure, [records[leaf.path] for leaf in self._leaves])
+        return tree
+
+    @cached_property
+    def _record(self) -> np.dtype[np.void]:
+        """A truth value is a whole word, whose first byte tells it."""
+        return np.dtype(
+            {
+                "names": [leaf.path for leaf in self._leaves],
+                "formats": [(leaf.dtype, leaf.shape) for leaf in self._leaves],
+                "offsets": [WORD * start for start in self._starts[:-1]],
+                "itemsize": WORD * self.words,
+            }
+        )
 
 
 class _Leaf(NamedTuple):
@@ -63,11 +84,10 @@ class _Leaf(NamedTuple):
         flat = jnp.ravel(array)
         return flat.astype(np.uint32) if self.dtype.kind == "b" else flat.view(np.uint32)
 
-    def unpack(self, words: Any) -> Any:
-        shape = (*words.shape[:-1], *self.shape)
+    def unpack(self, words: Array) -> Array:
         values = words != 0 if self.dtype.kind == "b" else words.view(self.dtype)
         if self.symmetric:
             places = triangle(self.shape[-1])
             triangles = values.reshape(-1, places.max() + 1)
             values = jax.vmap(lambda lower: taken(lower, places))(triangles)
-        return values.reshape(shape)
+        return values.reshape(self.shape)

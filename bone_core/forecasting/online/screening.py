@@ -108,8 +108,7 @@ def _judged(
     odd = leader > PATTERN
     sure = observed & (state.runs.weights[leader] > tuned.ALERT_PROBABILITY)
     lasting = sure & (length > tuned.LASTING_HOURS * hour)
-    still_dead = state.excursion.stuck & envelope.is_dead_at(load)
-    may_be_stuck = still_dead | (state.runs.weights[STUCK] > tuned.NEGLIGIBLE_SHARE)
+    may_be_stuck = state.runs.weights[STUCK] > tuned.NEGLIGIBLE_SHARE
     confirmed = lasting & (leader != USUAL) & (leader < SPIKE) & ~may_be_stuck
     excursion = state.excursion.extended(load, forecast, odd, length)
     stuck = lasting & (leader == STUCK) & ~excursion.stuck

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bone_core.forecasting.outlook.forecasting import forecast, usual_load
+from bone_core.forecasting.outlook.forecasting import forecasts, usual_load
 from bone_core.forecasting.outlook.sheet import Basis
 from bone_core.forecasting.readings import Readings
 from bone_core.forecasting.results import Floats
@@ -19,20 +19,20 @@ def parts(basis: Basis, times: NDArray[np.int64]) -> dict[str, Floats]:
     given = {*basis.shift, *(basis.future.features if basis.future else ())}
     features = [name for name in features if name in given]
     event_names = events.names(basis.series.calendar.events)
-    usual = usual_load(basis, times)
-    medians = forecast(_knowing(basis, [], [])._replace(holidays=False), times).medians
-    found = {"usual": usual, "recent": medians - usual}
-
-    stages = [("calendar", _knowing(basis, [], []))]
+    stages = [("recent", _knowing(basis, [], [])._replace(holidays=False))]
+    stages += [("calendar", _knowing(basis, [], []))]
     stages += [(name, _knowing(basis, features[:n], [])) for n, name in enumerate(features, 1)]
     stages += [
         (name, _knowing(basis, features, event_names[:n])) for n, name in enumerate(event_names, 1)
     ]
-    for name, known in stages:
-        change = forecast(known, times).medians - medians
+    medians = usual_load(basis, times)
+    found = {"usual": medians, "recent": np.zeros(len(times))}
+    staged = forecasts([(known, times) for _, known in stages])
+    for (name, _), made in zip(stages, staged, strict=True):
+        change = made.medians - medians
         if change.any():
             found[name] = found.get(name, 0) + change
-            medians = medians + change
+        medians = made.medians
     return found
 
 

@@ -1,5 +1,8 @@
 """A forecast: the outlook under each hypothesis, mixed, and joined to the online part's."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +11,7 @@ from bone_core.forecasting.online.correction import within
 from bone_core.forecasting.online.learner import Present
 from bone_core.forecasting.outlook import mixture, program, within_hours
 from bone_core.forecasting.outlook.mixture import View
-from bone_core.forecasting.outlook.program import TODAY
+from bone_core.forecasting.outlook.program import TODAY, Question
 from bone_core.forecasting.outlook.regression import NO_FIT
 from bone_core.forecasting.outlook.series import Series
 from bone_core.forecasting.outlook.sheet import Basis, Sheet, sheet_of, with_loads
@@ -17,6 +20,8 @@ from bone_core.forecasting.timeline.grid import HOUR
 
 _MEMORY = tuned.ERROR_MEMORY_HOURS * HOUR
 _FADED = -np.log(tuned.NEGLIGIBLE_SHARE) * _MEMORY  # after which a correction is dropped
+
+Wanted = tuple[Basis, NDArray[np.int64]]  # the times are consecutive steps
 
 
 def between_leads(knots: Floats, leads: NDArray[np.int64] | int, step: int) -> Floats:
@@ -29,19 +34,86 @@ def next_hour(series: Series, present: Present, times: NDArray[np.int64]) -> Flo
     return between_leads(present.report.knots.astype(float), times - present.last, series.step)
 
 
-def forecast(basis: Basis, times: NDArray[np.int64]) -> Forecast:
-    """For some consecutive steps."""
-    series, present = basis.series, basis.present
-    handover = present.last + HOUR
-    wanted = np.append(times, handover) if times[0] < handover + _FADED else times
-    sheet = sheet_of(basis, wanted, times)
-    views = mixture.views(present, series.step)
-    parts = [_outlook(basis, sheet, view) for view in views]
-    knots = mixture.mixed(parts, list(views.values())) * sheet.factors[:, None]
-    knots = widened(knots, tuned.UNSEEN_CHANGE * abs(knots[:, MEDIAN]) * sheet.unlearnt)
+def forecasts(wanted: Sequence[Wanted]) -> list[Forecast]:
+    """The network is asked for all of them at once, and for each of their hypotheses."""
+    drafts = [_Draft.of(basis, times) for basis, times in wanted]
+    answers = iter(program.quantiles([one.question for draft in drafts for one in draft.outlooks]))
+    return [_finished(draft, [next(answers) for _ in draft.outlooks]) for draft in drafts]
+
+
+def usual_load(basis: Basis, times: NDArray[np.int64]) -> Floats:
+    """At these times of day, on the last weeks' days of the same kind."""
+    sheet = sheet_of(basis, times, times)
+    return sheet.table.usual().ravel()[sheet.coming_seconds // HOUR]
+
+
+class _Outlook(NamedTuple):
+    """Under one hypothesis."""
+
+    view: View
+    weight: float
+    loads: Floats  # the past ones, as it sees them
+    question: Question
+
+    @staticmethod
+    def of(basis: Basis, sheet: Sheet, view: View, weight: float) -> "_Outlook":
+        step = basis.series.step
+        loads = view.of(sheet.past_times, sheet.past_loads)
+        if view == View() or np.isnan(loads).all():
+            loads = sheet.past_loads
+        table = sheet.table if loads is sheet.past_loads else with_loads(sheet, loads, step)
+        cells, _ = within_hours.neighbours(sheet.coming_seconds, step)
+        days = np.unique(np.clip(cells // 24, TODAY, len(table.dates) - 1))
+        fit = NO_FIT if view.alone else basis.fit
+        return _Outlook(view, weight, loads, Question(table, fit, days))
+
+    def knots(self, answer: Floats, sheet: Sheet, step: int) -> Floats:
+        """Of the steps to forecast, from the network's answer for their days."""
+        table, _, days = self.question
+        hourly = np.zeros((len(table.dates), 24, len(LEVELS)))
+        hourly[days] = answer
+        if step < HOUR:
+            hourly = np.where(np.isnan(table.load[..., None]), hourly, table.load[..., None])
+        knots = within_hours.smooth(hourly.reshape(-1, len(LEVELS)), sheet.coming_seconds, step)
+        if step < HOUR:
+            knots = within_hours.shaped(
+                knots, sheet.coming_seconds, table, sheet.past_seconds, self.loads, step
+            )
+        return self.view.in_its_unit(knots)
+
+
+class _Draft(NamedTuple):
+    """A forecast that waits for the network."""
+
+    basis: Basis
+    times: NDArray[np.int64]
+    needed: NDArray[np.int64]  # those, and last the one at which the online part hands over
+    sheet: Sheet
+    outlooks: list[_Outlook]
+
+    @staticmethod
+    def of(basis: Basis, times: NDArray[np.int64]) -> "_Draft":
+        handover = basis.present.last + HOUR
+        needed = np.append(times, handover) if times[0] < handover + _FADED else times
+        sheet = sheet_of(basis, needed, times)
+        views = mixture.views(basis.present, basis.series.step)
+        outlooks = [_Outlook.of(basis, sheet, view, weight) for view, weight in views.items()]
+        return _Draft(basis, times, needed, sheet, outlooks)
+
+
+def _finished(draft: _Draft, answers: list[Floats]) -> Forecast:
+    basis, times, needed, sheet, outlooks = draft
+    series = basis.series
+    present = basis.present
+    pairs = zip(outlooks, answers, strict=True)
+    parts = [outlook.knots(answer, sheet, series.step) for outlook, answer in pairs]
+    knots = mixture.mixed(parts, [outlook.weight for outlook in outlooks]) * sheet.factors[:, None]
+    if sheet.unlearnt.any():
+        knots = widened(knots, tuned.UNSEEN_CHANGE * abs(knots[:, MEDIAN]) * sheet.unlearnt)
 
     # The online part knows the latest readings best, but nothing of a change of plan.
-    online = next_hour(series, present, np.minimum(wanted, handover))
+    handover = present.last + HOUR
+    online = next_hour(series, present, np.minimum(needed, handover))
     fading = np.exp((handover - times) / _MEMORY)
     correction = (online[-1, MEDIAN] - knots[-1, MEDIAN]) * fading * (times < handover + _FADED)
     outlook = knots[: len(times)]
@@ -51,31 +123,3 @@ def forecast(basis: Basis, times: NDArray[np.int64]) -> Forecast:
     knots = within(knots, present.report.screened.bounds.astype(float))
     warnings = sheet.warnings + series.calendar.warnings(int(times[-1]))
     return Forecast(times, knots, warnings)
-
-
-def usual_load(basis: Basis, times: NDArray[np.int64]) -> Floats:
-    """At these times of day, on the last weeks' days of the same kind."""
-    sheet = sheet_of(basis, times, times)
-    return sheet.table.usual().ravel()[sheet.coming_seconds // HOUR]
-
-
-def _outlook(basis: Basis, sheet: Sheet, view: View) -> Floats:
-    """The knots of the steps to forecast, under one hypothesis."""
-    step = basis.series.step
-    loads = view.of(sheet.past_times, sheet.past_loads)
-    if view == View() or np.isnan(loads).all():
-        loads = sheet.past_loads
-    table = sheet.table if loads is sheet.past_loads else with_loads(sheet, loads, step)
-    cells, _ = within_hours.neighbours(sheet.coming_seconds, step)
-    days = np.unique(np.clip(cells // 24, TODAY, len(table.dates) - 1))
-    hourly = np.zeros((len(table.dates), 24, len(LEVELS)))
-    hourly[days] = program.quantiles(table, NO_FIT if view.alone else basis.fit, days)
-    hourly = np.where(
-        np.isnan(table.load[..., None]) | (step == HOUR), hourly, table.load[..., None]
-    )
-    knots = within_hours.smooth(hourly.reshape(-1, len(LEVELS)), sheet.coming_seconds, step)
-    if step < HOUR:
-        knots = within_hours.shaped(
-            knots, sheet.coming_seconds, table, sheet.past_seconds, loads, step
-        )
-    return view.in_its_unit(knots)

@@ -1,6 +1,7 @@
 """The regressions' inputs: the kind of day, the season, and each column's curves."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,18 +14,29 @@ from bone_core.forecasting.timeline.grid import DAYS_A_YEAR
 DAY_KINDS = 9
 DAILY = DAY_KINDS + 4  # inputs, with the seasons. Those of the columns follow.
 
+_SHARED = 8  # tables of inputs that are kept: a fit's and a forecast's, for a few stations
+
 
 def inputs(table: Table, columns: Sequence[Column]) -> NDArray[np.float32]:
-    """[days, 24, inputs]."""
-    dates = Dates.of(table.dates)
-    day_off = dates.day_off
-    days = len(day_off)
+    """[days, 24, inputs], read-only. Series with the same calendar and weather share them."""
+    weather = tuple((column, table.columns[column.name].tobytes()) for column in columns)
+    return _inputs(table.first_day, table.dates.tobytes(), weather)
+
+
+@lru_cache(_SHARED)
+def _inputs(
+    first_day: int, calendar: bytes, weather: tuple[tuple[Column, bytes], ...]
+) -> NDArray[np.float32]:
+    dates = Dates.of(np.frombuffer(calendar, np.int8).reshape(-1, len(Dates._fields)))
+    columns = [column for column, _ in weather]
+    days = len(dates.weekday)
     result = np.empty((days, 24, len(groups(columns))), np.float32)
     result[..., :DAY_KINDS] = _day_kinds(dates)[:, None]
-    result[..., DAY_KINDS:DAILY] = _seasons(table.first_day + np.arange(days))[:, None]
-    for column, span in zip(columns, spans(columns), strict=True):
-        curves = column.inputs(table.columns[column.name], day_off)
+    result[..., DAY_KINDS:DAILY] = _seasons(first_day + np.arange(days))[:, None]
+    for (column, cells), span in zip(weather, spans(columns), strict=True):
+        curves = column.inputs(np.frombuffer(cells).reshape(days, 24), dates.day_off)
         result[..., span] = curves.T.reshape(days, 24, -1)
+    result.flags.writeable = False
     return result
 
 

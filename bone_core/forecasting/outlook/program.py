@@ -1,13 +1,18 @@
-"""The network, compiled: from a table and a fit to the quantiles of whole days."""
+"""The network, compiled: from tables and their fits to the quantiles of whole days."""
 
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from numpy.typing import NDArray
 
+from bone_core._arrays import take
 from bone_core.forecasting import layers
-from bone_core.forecasting.compiling import program
+from bone_core.forecasting.compiling import on_cpu, program
 from bone_core.forecasting.outlook import regression
 from bone_core.forecasting.outlook.network import Network
 from bone_core.forecasting.outlook.regression import NO_FIT, Fit
@@ -17,44 +22,93 @@ from bone_core.forecasting.results import LEVELS, Floats
 from bone_core.forecasting.timeline.calendar import Calendar
 
 TODAY = PAST_DAYS - 1  # its row in a table
-_TARGETS = 2  # days in one call: a bid takes today and tomorrow
+_TARGETS = 2  # days for each window: a bid takes today and tomorrow
+_BATCH = 8  # windows in one call. Each shape would be compiled by itself, so fewer are padded.
+
+_Example = tuple[Window, Targets]
 
 
-def quantiles(table: Table, fit: Fit, days: NDArray[np.int64]) -> Floats:
-    """[days, 24, levels], for some of the table's rows from today on."""
-    load = table.load[:PAST_DAYS]
-    # The network has learnt from loads, so a meter that only ever exports is turned over.
-    scale = np.nanmean(abs(load)) * (1 if np.nanmax(load) > 0 else -1)
-    if not scale:
-        return np.zeros((len(days), 24, len(LEVELS)))
+class Question(NamedTuple):
+    table: Table
+    fit: Fit
+    days: NDArray[np.int64]  # some of the table's rows, from today on
+
+
+def quantiles(questions: Sequence[Question]) -> list[Floats]:
+    """[days, 24, levels] for each."""
+    scales = [_scale(question.table) for question in questions]
+    examples = list(map(_examples, questions, scales))
+    made = iter(_answers([example for several in examples for example in several]))
+    answers = []
+    for question, scale, several in zip(questions, scales, examples, strict=True):
+        days = np.concatenate([next(made) for _ in several], dtype=float)
+        answers.append(np.sort(scale * days[: len(question.days)]))
+    return answers
+
+
+def warm_up() -> None:
+    table = Table(0, Calendar().dates(0, PAST_DAYS), np.ones((PAST_DAYS, 24)), {})
+    quantiles([Question(table, NO_FIT, np.array([TODAY]))])
+
+
+def _scale(table: Table) -> float:
+    """The network has learnt from loads, so a meter that only ever exports is turned over."""
+    window = table.load[:PAST_DAYS]
+    loads = window[np.isfinite(window)]
+    return float(abs(loads).mean() * (1 if loads.max() > 0 else -1))
+
+
+def _examples(question: Question, scale: float) -> list[_Example]:
+    table, fit, days = question
+    unit = scale or 1
     effects = fit.effects(table)
-    effects = (effects - effects[TODAY].mean(0)) / np.float32(scale)
+    effects = (effects - effects[TODAY].mean(0)) / np.float32(unit)
     foreseen = regression.foreseen(table, fit).astype(np.float32)
     window = Window(
-        (load / scale).astype(np.float32),
+        (table.load[:PAST_DAYS] / unit).astype(np.float32),
         effects[:PAST_DAYS],
         table.dates[:PAST_DAYS],
         np.float32(fit.days),
     )
-    calls = -(-len(days) // _TARGETS)
-    made = [
-        network()(window, Targets(rows - TODAY, effects[rows], table.dates[rows], foreseen[rows]))
-        for rows in np.resize(days.astype(np.int32), (calls, _TARGETS))
+    in_pairs = np.resize(days.astype(np.int32), (-(-len(days) // _TARGETS), _TARGETS))
+    return [
+        (window, Targets(rows - TODAY, effects[rows], table.dates[rows], foreseen[rows]))
+        for rows in in_pairs
     ]
-    return np.sort(scale * np.concatenate(made, dtype=float)[: len(days)])
+
+
+def _answers(examples: list[_Example]) -> list[NDArray[np.float32]]:
+    answers: list[NDArray[np.float32]] = []
+    for start in range(0, len(examples), _BATCH):
+        batch = examples[start : start + _BATCH]
+        made = _network()(jax.tree.map(_stacked, *batch), np.int32(len(batch)))
+        answers += list(np.asarray(made)[: len(batch)])
+    return answers
+
+
+def _stacked(*arrays: NDArray[Any]) -> NDArray[Any]:
+    stacked = np.zeros((_BATCH, *arrays[0].shape), arrays[0].dtype)
+    stacked[: len(arrays)] = arrays
+    return stacked
 
 
 @cache
-def network() -> Any:
+def _network() -> Callable[[_Example, np.int32], Array]:
     weights = layers.shipped("outlook")
 
-    def outlook(window: Window, targets: Targets) -> Any:
-        made: Any = Network().apply(weights, window, targets)
+    def answer(example: _Example) -> Any:
+        made: Any = Network().apply(weights, *example)
         return made[0]
 
+    def outlook(batch: _Example, count: Array) -> Any:
+        """A CPU takes them one after another, and so spends nothing on the padding."""
+        if not on_cpu():
+            return jax.vmap(answer)(batch)
+
+        def answer_next(place: Array, answers: Array) -> Array:
+            return answers.at[place].set(answer(take(batch, place)))
+
+        blank = jnp.zeros((_BATCH, _TARGETS, 24, len(LEVELS)))
+        return jax.lax.fori_loop(0, count, answer_next, blank)
+
     return program(outlook)
-
-
-def warm_up() -> None:
-    dates = Calendar().dates(0, PAST_DAYS)
-    quantiles(Table(0, dates, np.ones((PAST_DAYS, 24)), {}), NO_FIT, np.array([TODAY]))

@@ -18,13 +18,13 @@ from bone_core.forecasting.results import MEDIAN, Floats
 from ...errors import Corrupt, NotFound
 from ...times import DAY
 from ..engine import Engine
-from ..stored import log, weather
+from ..stored import log
 from ..stored.head import Head
 from ..stored.record import Record
 from ..update.replay import catch_up
 from . import alone
-from .alone import NO_SHIFT, Parts
 from .inputs import Inputs
+from .request import Parts, Request
 from .tree import Times, Tree, Weight
 
 T = TypeVar("T")
@@ -41,22 +41,14 @@ class _Term(NamedTuple):
     assumed: Forecast
 
 
-async def forecast(
-    engine: Engine,
-    record: Record,
-    horizon: int,
-    origin: int,
-    rows: weather.Rows = (),
-    explain: bool = False,
-    shift: Mapping[str, float] = NO_SHIFT,
-) -> tuple[Forecast, Parts]:
-    """The steps after `origin`, and if asked the parts that add up to their medians."""
+async def forecast(engine: Engine, record: Record, request: Request) -> tuple[Forecast, Parts]:
+    """With its parts, if it is to be explained."""
     inputs = await Inputs.of(engine, record)
-    made, parts = await alone.forecast(inputs, horizon, origin, rows, explain, shift)
+    made, parts = await alone.forecast(inputs, request)
     if inputs.tree is None:
         return made, parts
-    informed = await _informed(engine, inputs.tree, made, shift)
-    if explain and (change := informed.medians - made.medians).any():
+    informed = await _informed(engine, inputs.tree, made, request.shift)
+    if request.explain and (change := informed.medians - made.medians).any():
         parts["members"] = change
     return informed, parts
 
@@ -84,9 +76,9 @@ async def covering(
     record: Record,
     start: int,
     end: int,
-    make: Callable[[int, int], Awaitable[Forecast]],
+    make: Callable[[Request], Awaitable[Forecast]],
 ) -> Forecast:
-    """A member's steps in a span: its readings where it has them, and then `make(horizon, origin)`.
+    """A member's steps in a span: its readings where it has them, and then what `make` gives.
 
     One that has been silent for longer than a forecast reaches repeats the last weeks of that.
     """
@@ -108,7 +100,7 @@ async def covering(
     if len(passed) == len(times):
         return Forecast(times, read)
     origin = asked.item(len(passed)) - head.step
-    made = await make(asked.item(-1) - origin, origin)
+    made = await make(Request(origin, asked.item(-1) - origin))
     return replace(made, times=times, knots=np.concatenate([read, made.knots]))
 
 
@@ -195,8 +187,8 @@ async def _term(
     end = times.item(-1) + top.step
 
     async def on_total_steps(seen_as: Forecaster) -> Forecast:
-        async def make(horizon: int, origin: int) -> Forecast:
-            query, _ = await alone.query_for(await Inputs.of(engine, record), horizon, origin, ())
+        async def make(span: Request) -> Forecast:
+            query, _ = await alone.query_for(await Inputs.of(engine, record), span)
             forecaster = replace(seen_as, features=query.forecaster.features)
             return await engine.models.forecast(query._replace(forecaster=forecaster, shift=shift))
 

@@ -19,6 +19,7 @@ from ..stored.head import Head
 from ..stored.record import Record
 from . import like, members
 from .members import averaged
+from .request import Request
 from .tree import Tree, direct_weights
 
 MAX_POINTS = 2_000_000
@@ -42,8 +43,8 @@ async def forecasts(
     async def look(record: Record) -> Made:
         nonlocal room
 
-        async def make(horizon: int, origin: int) -> Forecast:
-            made, _ = await like.forecast(engine, record, horizon, origin, shift=shift)
+        async def make(span: Request) -> Forecast:
+            made, _ = await like.forecast(engine, record, span._replace(shift=shift))
             return made
 
         room -= len(times) * top.step // record.head.step

@@ -19,8 +19,8 @@ from ...points import Terms
 from ...times import HOUR, Day, format_duration, format_stamp
 from ..engine import Engine
 from ..outlook import like, together
-from ..outlook.alone import Parts
 from ..outlook.inputs import Inputs
+from ..outlook.request import Parts, Request
 from ..outlook.tree import Tree
 from ..stored import checkpoints, log, weather
 from ..stored.head import Head
@@ -107,9 +107,8 @@ async def _answer(
     parts: Parts = {}
     if explain or knows_more or terms.needs_paths or _reads_log(head, last, origin + horizon):
         async with engine.query_slots:
-            made, parts = await like.forecast(
-                engine, record, horizon, origin, rows, explain, terms.shift
-            )
+            request = Request(origin, horizon, rows, terms.shift, explain)
+            made, parts = await like.forecast(engine, record, request)
     else:
         made = await _within_the_hour(record, last, origin, horizon)
     if skipped:

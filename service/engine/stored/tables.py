@@ -4,6 +4,7 @@ A plain table is its number of columns and then its rows. A packed one is a zero
 columns, made small without changing any number.
 """
 
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -22,6 +23,17 @@ _PACKED = b"\0"
 _POWERS = 10.0 ** np.arange(7)
 _AS_FLOAT = 255
 _EXACT_BELOW = 2.0**50
+
+
+class _Zstandard(threading.local):
+    """A context takes longer to make than to use, and serves one thread."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(3)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_ZSTANDARD = _Zstandard()
 
 
 def between(table: Table, start: float, end: float) -> Table:
@@ -78,11 +90,11 @@ def pack(table: Table) -> bytes:
 def compress(numbers: bytes, size: int) -> bytes:
     """Numbers of one `size` often share their high bytes, so bytes of like rank are grouped."""
     planes = np.frombuffer(numbers, np.uint8).reshape(-1, size).T
-    return zstandard.compress(planes.tobytes(), 3)
+    return _ZSTANDARD.compressor.compress(planes.tobytes())
 
 
 def decompress(data: bytes, size: int) -> bytes:
-    planes = np.frombuffer(zstandard.decompress(data), np.uint8).reshape(size, -1)
+    planes = np.frombuffer(_ZSTANDARD.decompressor.decompress(data), np.uint8).reshape(size, -1)
     numbers = np.empty(planes.shape[::-1], np.uint8)
     for rank, plane in enumerate(planes):  # faster than a transposition
         numbers[:, rank] = plane
