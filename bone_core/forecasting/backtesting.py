@@ -9,6 +9,7 @@ import numpy as np
 
 from bone_core.forecasting.forecaster import Forecaster
 from bone_core.forecasting.readings import Readings
+from bone_core.forecasting.replaying import Span
 from bone_core.forecasting.results import BAND, Floats, Forecast, Trace
 from bone_core.forecasting.timeline.grid import DAY, HOUR
 
@@ -34,11 +35,15 @@ def backtest_bids(
     replay = forecaster.replay(forecaster.init(), readings, future_features)
     calendar = forecaster.local_calendar
     times = replay.times
-    bands = np.full((len(times), len(BAND)), np.nan)
-    for day in np.unique(calendar.clock(times) // DAY).tolist():
+
+    def span_of(day: int) -> Span:
         eve = date(1970, 1, 1) + timedelta(day - 1)
         issue = int(datetime.combine(eve, issue_at, ZoneInfo(forecaster.timezone)).timestamp())
-        bid = replay.forecast(issue - delay, calendar.midnight(day + 1) - 1, calendar.midnight(day))
+        return Span(issue - delay, calendar.midnight(day + 1) - 1, calendar.midnight(day))
+
+    days = np.unique(calendar.clock(times) // DAY).tolist()
+    bands = np.full((len(times), len(BAND)), np.nan)
+    for bid in replay.forecasts(map(span_of, days)):
         rows = np.searchsorted(times, bid.times).clip(max=len(times) - 1)
         read = times[rows] == bid.times
         bands[rows[read]] = bid.knots[read][:, BAND]
@@ -56,7 +61,7 @@ def reforecast(
     A forecast has the steps to `until` that it can reach, which may be none.
     """
     replay = forecaster.replay(forecaster.init(), readings, future_features)
-    return (replay.forecast(issue, until) for issue, until in spans)
+    return replay.forecasts(Span(issue, until) for issue, until in spans)
 
 
 def design(forecaster: Forecaster, readings: Readings) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ are set here, so a change to the regressions calls for new weights.
 
 # What several parts assume
 
-ERROR_MEMORY_HOURS = 6  # errors come in runs: so many hours of them count as one, and then fade
+ERROR_MEMORY_HOURS = 6  # errors come in runs: so many hours of them count as one
 BRIDGED_HOURS = 6  # the longest gap that is filled in: the coarsest step of weather models
 LEVEL_HALF_LIFE_DAYS = 7  # of the mean that departures are taken from: it spans each weekday
 RECENT_DAYS = 14  # a season's own habits show in this time, and most changes are undone within it
@@ -44,6 +44,7 @@ AGENT_THRESHOLD = 1.4  # deviations at which a reading counts half, much as unde
 AGENT_REACH = 4  # usual errors: the largest input, and half of the largest correction
 ERROR_GROWTH = 0.75  # the power of the lead: faster than a random walk, as errors come in runs
 BAND_PACE = 0.02  # of the band's width, at each miss: coverage then holds over a few weeks
+CORRECTION_HALF_LIFE_HOURS = 3  # of what the next step knows and the outlook does not
 DEGRADED_RATIO = 1.6  # to a naive forecast's error: sound models of real series hardly pass it
 
 # Screening. A hazard is the chance in an hour that a run of that kind begins.

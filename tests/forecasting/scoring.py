@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bone_core.forecasting import Forecaster
+from bone_core.forecasting.replaying import Span
 
 HOUR = 3600
 DAY = 86400
@@ -45,10 +46,8 @@ def bids(readings, first_day, forecaster=None, foresee=True, state=None, every=1
     forecaster = forecaster or Forecaster(step, features=tuple(readings.features))
     replay = forecaster.replay(state or forecaster.init(), readings, foresee)
     start = (readings.times[0] // DAY + first_day) * DAY
-    made = [
-        replay.forecast(midnight - 16 * HOUR, midnight + DAY - 1, midnight)
-        for midnight in range(start, readings.times[-1], every * DAY)
-    ]
+    midnights = range(start, readings.times[-1], every * DAY)
+    made = list(replay.forecasts(Span(at - 16 * HOUR, at + DAY - 1, at) for at in midnights))
     times, knots, means = (
         np.concatenate([getattr(bid, name) for bid in made]) for name in ("times", "knots", "means")
     )

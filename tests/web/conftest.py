@@ -14,16 +14,20 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+PLACE = {"timezone_id": "Europe/Paris", "locale": "en-US"}
 PATIENCE_MS = 90_000
 
 
 # Playwright runs an event loop in this thread, so it must not outlive the tests that use it.
 @pytest.fixture(scope="package")
-def browser():
-    chromium = require("chromium")
+def profile(tmp_path_factory):
+    """The tests share its cache of compiled scripts. The page stores nothing beyond its tab."""
+    chromium = require("chromium-headless-shell")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        launched = playwright.chromium.launch_persistent_context(
+            tmp_path_factory.mktemp("profile"), executable_path=chromium, args=FLAGS, **PLACE
+        )
         yield launched
         launched.close()
 
@@ -39,9 +43,10 @@ def _fixed_clock():
 
 
 @pytest.fixture
-def page(browser):
+def page(profile, request):
     """A page that notes its console's errors and all that it requests."""
-    page = browser.new_page(timezone_id="Europe/Paris", locale="en-US")
+    sets_clock = request.node.get_closest_marker("own_clock")  # which holds for a whole profile
+    page = profile.browser.new_page(**PLACE) if sets_clock else profile.new_page()
     page.set_default_timeout(PATIENCE_MS)
     page.errors, page.requested = [], []
     page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))

@@ -60,6 +60,7 @@ def test_a_search_finds_words_without_accents_and_is_one_step_of_history(page, f
     expect(page.get_by_role("searchbox")).to_have_value("")
 
 
+@pytest.mark.own_clock
 def test_a_large_fleet_takes_two_requests_and_has_pages(page, large):
     page.clock.install()
     visit(page, large)
@@ -86,6 +87,7 @@ def test_a_large_fleet_takes_two_requests_and_has_pages(page, large):
         expect(page.locator("#conditions h2")).to_have_text("Silent" if " " in only else "Degraded")
 
 
+@pytest.mark.own_clock
 def test_a_page_a_refresh_and_back_keep_the_row_and_the_focus(page, large):
     page.set_viewport_size({"width": 390, "height": 500})
     page.clock.install()
@@ -143,6 +145,7 @@ def test_a_corrupt_series_is_a_condition_with_a_remedy(page, user, tmp_path):
         page.close()
 
 
+@pytest.mark.own_clock
 def test_the_example_for_an_empty_series_does_it_no_harm(page, api):
     api.create("delhi", timezone="Asia/Kolkata")
     page.clock.install()

@@ -70,6 +70,7 @@ def soon(page, condition):
     servers.wait_for(holds, "the page")
 
 
+@pytest.mark.own_clock
 def test_under_a_path_it_says_when_redis_or_the_proxy_fail_and_recovers(page, proxy, tmp_path):
     with (
         servers.Redis(tmp_path) as redis,
@@ -123,6 +124,7 @@ def test_under_a_path_it_says_when_redis_or_the_proxy_fail_and_recovers(page, pr
     assert all(url.startswith(proxy.url) for url in page.requested)
 
 
+@pytest.mark.own_clock
 def test_it_says_that_the_service_is_starting(page, proxy, tmp_path, monkeypatch):
     started, prepare = threading.Event(), app._prepare_store
 
@@ -143,6 +145,7 @@ def test_it_says_that_the_service_is_starting(page, proxy, tmp_path, monkeypatch
         page.close()
 
 
+@pytest.mark.own_clock
 def test_a_key_that_is_given_while_the_service_is_down_opens_it_later(page, tmp_path):
     page.clock.install()
     with in_process(data_dir=tmp_path, api_key="key") as api:

@@ -21,8 +21,8 @@ from bone_core.forecasting.timeline.calendar import FRIDAY, Dates
 
 HEADS = 4
 KEY_WIDTH = 16
-CONTEXT_WIDTH = 64
-STATE_WIDTH = 80
+CONTEXT_WIDTH = 96
+STATE_WIDTH = 112
 
 _AGES = np.arange(1, DAYS + 1, dtype=np.float32)
 _RECENCY = np.exp2(-_AGES / 12)

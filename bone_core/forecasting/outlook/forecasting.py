@@ -18,8 +18,8 @@ from bone_core.forecasting.outlook.sheet import Basis, Sheet, sheet_of, with_loa
 from bone_core.forecasting.results import LEVELS, MEDIAN, Floats, Forecast, widened
 from bone_core.forecasting.timeline.grid import HOUR
 
-_MEMORY = tuned.ERROR_MEMORY_HOURS * HOUR
-_FADED = -np.log(tuned.NEGLIGIBLE_SHARE) * _MEMORY  # after which a correction is dropped
+_HALF_LIFE = tuned.CORRECTION_HALF_LIFE_HOURS * HOUR
+_FADED = -np.log2(tuned.NEGLIGIBLE_SHARE) * _HALF_LIFE  # after which a correction is dropped
 
 Wanted = tuple[Basis, NDArray[np.int64]]  # the times are consecutive steps
 
@@ -114,7 +114,7 @@ def _finished(draft: _Draft, answers: list[Floats]) -> Forecast:
     # The online part knows the latest readings best, but nothing of a change of plan.
     handover = present.last + HOUR
     online = next_hour(series, present, np.minimum(needed, handover))
-    fading = np.exp((handover - times) / _MEMORY)
+    fading = np.exp2((handover - times) / _HALF_LIFE)
     correction = (online[-1, MEDIAN] - knots[-1, MEDIAN]) * fading * (times < handover + _FADED)
     outlook = knots[: len(times)]
     corrected = outlook + correction[:, None] * (handover < sheet.plan_holds_until)

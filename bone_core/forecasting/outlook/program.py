@@ -23,7 +23,7 @@ from bone_core.forecasting.timeline.calendar import Calendar
 
 TODAY = PAST_DAYS - 1  # its row in a table
 _TARGETS = 2  # days for each window: a bid takes today and tomorrow
-_BATCH = 8  # windows in one call. Each shape would be compiled by itself, so fewer are padded.
+BATCH = 8  # windows in one call. Each shape would be compiled by itself, so fewer are padded.
 
 _Example = tuple[Window, Targets]
 
@@ -79,15 +79,15 @@ def _examples(question: Question, scale: float) -> list[_Example]:
 
 def _answers(examples: list[_Example]) -> list[NDArray[np.float32]]:
     answers: list[NDArray[np.float32]] = []
-    for start in range(0, len(examples), _BATCH):
-        batch = examples[start : start + _BATCH]
+    for start in range(0, len(examples), BATCH):
+        batch = examples[start : start + BATCH]
         made = _network()(jax.tree.map(_stacked, *batch), np.int32(len(batch)))
         answers += list(np.asarray(made)[: len(batch)])
     return answers
 
 
 def _stacked(*arrays: NDArray[Any]) -> NDArray[Any]:
-    stacked = np.zeros((_BATCH, *arrays[0].shape), arrays[0].dtype)
+    stacked = np.zeros((BATCH, *arrays[0].shape), arrays[0].dtype)
     stacked[: len(arrays)] = arrays
     return stacked
 
@@ -108,7 +108,7 @@ def _network() -> Callable[[_Example, np.int32], Array]:
         def answer_next(place: Array, answers: Array) -> Array:
             return answers.at[place].set(answer(take(batch, place)))
 
-        blank = jnp.zeros((_BATCH, _TARGETS, 24, len(LEVELS)))
+        blank = jnp.zeros((BATCH, _TARGETS, 24, len(LEVELS)))
         return jax.lax.fori_loop(0, count, answer_next, blank)
 
     return program(outlook)
