@@ -50,7 +50,7 @@ DEGRADED_RATIO = 1.6  # to a naive forecast's error: sound models of real series
 # Screening. A hazard is the chance in an hour that a run of that kind begins.
 
 LEAST_NOISE = 0.02  # of the load. A miss is odd at about 4.7 noises: nobody minds under 10 %.
-SURPRISE_SHARE = 0.4  # of the second largest surprise of the last weeks: about twice that is odd
+SURPRISE_SHARE = 0.35  # of the second largest miss of the last weeks: 1.6 times that is odd
 WILD_DENSITY = 1 / 24  # in logs, of a value of either sign anywhere in five powers of ten
 TAIL_DEGREES = 7  # of freedom, of the Student-t by which whole days are compared
 SPIKE_HAZARD = 4e-3  # so that one odd reading is far likelier a spike than anything else

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
-from bone_core.forecasting.online.history import DAYS
+from bone_core.forecasting.online.history import DAYS, ERROR_DAYS, History
 from bone_core.forecasting.timeline.grid import DAYS_A_WEEK
 
 # So many days of readings can rule out the first ones: a day of the weekend is always among them.
@@ -20,14 +20,15 @@ class Envelope(NamedTuple):
     low: Scalar
     high: Scalar
     mean: Scalar
-    surprise: Scalar  # the largest change, less the usual one, of the second most surprising day
+    surprise: Scalar  # the network's largest miss on its second worst day
     idle: Bool[Array, ""]  # it is no more than noise about a constant
     capped: Bool[Array, ""]
     false_start: Bool[Array, ""]  # it is young, and its last days exclude some earlier reading
 
     @staticmethod
-    def of(loads: Float[Array, " steps"], unsettled: Scalar, hour: int) -> "Envelope":
+    def of(history: History, unsettled: Scalar, hour: int) -> "Envelope":
         """Without the newest readings, of which so many are `unsettled`."""
+        loads = history.loads
         day = 24 * hour
         ages = np.arange(DAYS * day, dtype=np.float32)[::-1].reshape(DAYS, day)
 
@@ -41,12 +42,8 @@ class Envelope(NamedTuple):
         highs = jnp.where(known, table, -jnp.inf).max(1)
         lows = jnp.where(known, table, jnp.inf).min(1)
         mean = _mean(table)
-        changes = table - by_day(1)
-        # A change is no surprise if it is the mean one, or is like that of a week before or after.
-        surprises = abs(changes - _mean(changes, 0))
-        for days in (-DAYS_A_WEEK, DAYS_A_WEEK):
-            surprises = jnp.fmin(surprises, abs(changes - jnp.roll(changes, days, 0)))
-        surprises = jnp.fmax(surprises, 0).max(1)
+        forecasts = history.forecasts[-ERROR_DAYS * day :].reshape(ERROR_DAYS, day)
+        surprises = jnp.fmax(abs(table[-ERROR_DAYS:] - forecasts), 0).max(1)
         whole = Envelope(
             days=count / day,
             low=lows.min(),

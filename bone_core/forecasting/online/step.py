@@ -64,7 +64,7 @@ class Draft(NamedTuple):
 def step(
     weights: layers.Weights, state: State, history: History, moment: Moment, hour: int
 ) -> tuple[State, History, Draft]:
-    envelope = Envelope.of(history.loads, state.screen.excursion.length, hour)
+    envelope = Envelope.of(history, state.screen.excursion.length, hour)
     screened, verdict = screen(state.screen, moment, state.expected, envelope, hour)
     # Forecasts from forecasts drift, so they stand in for some hours only.
     fresh = (moment.elapsed == 1) & (state.screen.unheard <= tuned.BRIDGED_HOURS * hour)
