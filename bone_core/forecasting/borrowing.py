@@ -52,9 +52,7 @@ def forecast_like(query: Query, alone: Forecast, other: Readings, factor: float)
     # The very first readings do not yet tell the level.
     standing_in = factor * planned * informed
     medians += (standing_in - medians) * tuned.LIKE_HOURS / (tuned.LIKE_HOURS + hours)
-    knots = alone.knots + (medians - alone.medians)[:, None]
-    is_never_negative = (alone.knots[:, :1] >= 0) & (standing_in >= 0)[:, None]
-    return replace(alone, knots=np.where(is_never_negative, np.maximum(knots, 0), knots))
+    return alone.moved(medians - alone.medians, standing_in >= 0)
 
 
 def _slope(other: Floats, loads: Floats, hours: float, prior: float, ahead: Floats) -> float:

@@ -162,6 +162,12 @@ class Forecast:
         knots = np.sort(np.asarray(factor)[..., None] * self.knots)
         return replace(self, knots=knots, given_means=means)
 
+    def moved(self, by: Floats, stays_positive: NDArray[np.bool_]) -> "Forecast":
+        """Each step by an amount. Where a load `stays_positive`, no quantile crosses zero."""
+        knots = self.knots + by[:, None]
+        is_floored = (self.knots[:, :1] >= 0) & stays_positive[:, None]
+        return replace(self, knots=np.where(is_floored, np.maximum(knots, 0), knots))
+
     def __getitem__(self, steps: slice | NDArray[np.bool_]) -> "Forecast":
         means = None if self.given_means is None else self.given_means[steps]
         return replace(self, times=self.times[steps], knots=self.knots[steps], given_means=means)

@@ -1,7 +1,9 @@
 """The forecaster stays small: in state, in operations, in tuned numbers and in weights."""
 
+import ast
 import json
 from importlib.resources import files
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -53,6 +55,24 @@ def test_all_programs_trace_to_at_most_eight_thousand_operations(forecaster):
 def test_there_are_at_most_sixty_tuned_numbers():
     sizes = [np.size(value) for name, value in vars(hyperparameters).items() if name.isupper()]
     assert 40 < sum(sizes) <= 60
+
+
+def test_no_other_module_hides_a_tuned_number():
+    """Beside the networks, a number in a formula is a count, an hour, a size or a tolerance."""
+    package = Path(hyperparameters.__file__).parent
+    buffer_sizes = 16, 128, 1024, 8192
+    hidden = [
+        f"{path.name}:{node.lineno}"
+        for path in [*package.glob("online/*.py"), *package.glob("outlook/*.py")]
+        if path.name not in ("network.py", "window.py")
+        for function in ast.walk(ast.parse(path.read_text()))
+        if isinstance(function, ast.FunctionDef)
+        for statement in function.body
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Constant) and type(node.value) in (int, float)
+        if node.value not in (0, 1, 2, 3, 12, 24, *buffer_sizes) and node.value > 1e-3
+    ]
+    assert hidden == []
 
 
 @pytest.mark.parametrize("name", ["next_step", "outlook"])

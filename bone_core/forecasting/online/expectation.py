@@ -48,6 +48,7 @@ class Expectation(NamedTuple):
         alike = known * (dates.day_off[1:] == dates.day_off[0])
         alike *= 1.0 + (dates.kind[1:] == dates.kind[0])
         former_load = layers.mean(loads, alike * former)
+        stillness = (tuned.STILLNESS_PRIOR + jnp.sum(alike * (changes == 0))) / (1 + alike.sum())
 
         baseline = _BASELINE & known & (dates.year_end[1:] == 0)
         usual_change, _ = layers.robust_mean(changes, baseline * alike)
@@ -59,7 +60,7 @@ class Expectation(NamedTuple):
             error=error,
             former_load=former_load,
             former_error=layers.mean(abs(loads - former_load), alike * former),
-            stillness=(1 + jnp.sum(alike * (changes == 0))) / (2 + alike.sum()),  # Laplace's rule
+            stillness=jnp.maximum(stillness, tuned.LEAST_STILLNESS),
             usual_change=usual_change,
             flattening=jnp.where(ordinary, flattening, jnp.nan),
         )

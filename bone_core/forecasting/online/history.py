@@ -10,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from bone_core.forecasting import hyperparameters as tuned
+
 DAYS = 35  # that the next step is compared with
-ERROR_DAYS = 14  # for which the forecasts are kept too
+ERROR_DAYS = tuned.RECENT_DAYS  # for which the forecasts are kept too
 # What is read of each day, in leads from its counterpart of the newest reading.
 OFFSETS = np.array([-23, -11, -6, -4, -3, -2, -1, 0, 1, 2], np.int32)
 LAST = 7  # the place of that counterpart

@@ -11,6 +11,7 @@ from jaxtyping import Array
 from numpy.typing import NDArray
 
 from bone_core._arrays import take
+from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting import layers
 from bone_core.forecasting.compiling import on_cpu, program
 from bone_core.forecasting.outlook import regression
@@ -18,7 +19,7 @@ from bone_core.forecasting.outlook.network import Network
 from bone_core.forecasting.outlook.regression import NO_FIT, Fit
 from bone_core.forecasting.outlook.table import Table
 from bone_core.forecasting.outlook.window import PAST_DAYS, Targets, Window
-from bone_core.forecasting.results import LEVELS, Floats
+from bone_core.forecasting.results import LEVELS, MEDIAN, Floats
 from bone_core.forecasting.timeline.calendar import Calendar
 
 TODAY = PAST_DAYS - 1  # its row in a table
@@ -42,13 +43,20 @@ def quantiles(questions: Sequence[Question]) -> list[Floats]:
     answers = []
     for question, scale, several in zip(questions, scales, examples, strict=True):
         days = np.concatenate([next(made) for _ in several], dtype=float)
-        answers.append(np.sort(scale * days[: len(question.days)]))
+        answers.append(_with_margin(np.sort(scale * days[: len(question.days)])))
     return answers
 
 
 def warm_up() -> None:
     table = Table(0, Calendar().dates(0, PAST_DAYS), np.ones((PAST_DAYS, 24)), {})
     quantiles([Question(table, NO_FIT, np.array([TODAY]))])
+
+
+def _with_margin(knots: Floats) -> Floats:
+    """Both sides move by a share of the narrower one, which leaves the mean where it was."""
+    offsets = knots - knots[..., [MEDIAN]]
+    narrower = np.minimum(abs(offsets), abs(offsets[..., ::-1]))
+    return np.asarray(knots + tuned.BAND_MARGIN * np.sign(offsets) * narrower)
 
 
 def _scale(table: Table) -> float:

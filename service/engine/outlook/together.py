@@ -58,7 +58,8 @@ async def forecasts(
     made = {name: one for name, one in found.items() if isinstance(one, Made)}
     means = await engine.models.beside_forecasts(_agreeing, tree, made)
     for name, (head, alone) in made.items():
-        found[name] = Made(head, _moved(alone, means[name]))
+        moved = alone.moved(means[name] - alone.means, means[name] >= 0)
+        found[name] = Made(head, replace(moved, given_means=means[name]))
     return dict(sorted(found.items()))
 
 
@@ -122,11 +123,3 @@ def _share_out(tree: Tree, total: str, made: dict[str, Made], means: dict[str, F
             means[name] = (shape * new[:, None]).ravel()
         else:
             means[name] = (fine + (new - old)[:, None]).ravel()
-
-
-def _moved(alone: Forecast, means: Floats) -> Forecast:
-    """The quantiles move with the mean."""
-    knots = alone.knots + (means - alone.means)[:, None]
-    is_never_negative = (alone.knots[:, :1] >= 0) & (means[:, None] >= 0)
-    knots = np.where(is_never_negative, np.maximum(knots, 0), knots)
-    return replace(alone, knots=knots, given_means=means)
