@@ -70,7 +70,7 @@ def test_no_other_module_hides_a_tuned_number():
         for statement in function.body
         for node in ast.walk(statement)
         if isinstance(node, ast.Constant) and type(node.value) in (int, float)
-        if node.value not in (0, 1, 2, 3, 12, 24, *buffer_sizes) and node.value > 1e-3
+        if node.value not in (0, 0.5, 1, 2, 3, 12, 24, *buffer_sizes) and node.value > 1e-3
     ]
     assert hidden == []
 

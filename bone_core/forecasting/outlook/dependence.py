@@ -2,12 +2,11 @@
 
 A path's errors for a day are a sum of the past days' errors, with random weights. The next day has
 the same weights, each moved on by a day. So the paths have the correlations that those errors had,
-between any two times of day and from one day to the next. Few of the weights are large, so a path
-is mostly like a few of those days, calm or wild. To that is added an error of the level.
+between any two times of day and from one day to the next. To that is added an error of the level.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -47,12 +46,12 @@ class PastErrors:
         today = series.today(self.basis.present.last)
         seconds = np.maximum(series.calendar.clock(times) - DAY * today, 0)
         days = seconds // DAY
-        draws = _day_weights(TODAY + days.max(), count)
-        weights = sliding_window_view(draws[days.min() :], TODAY, axis=0)
+        draws = _draws(0, 1 + TODAY + days.max(), count)
+        weights = sliding_window_view(draws[1 + days.min() :], TODAY, axis=0)
         errors = self._errors @ weights.swapaxes(1, 2)
 
         # The window's mean is as unsure as one day's error is, over the number of days.
-        errors += _draws(2, 1, count)
+        errors += draws[0]
         errors /= np.sqrt(1 + (self._errors**2).sum(1, keepdims=True))
         scores: Scores = errors[days - days.min(), seconds % DAY // series.step]
         if self.drift is None:
@@ -83,14 +82,6 @@ class PastErrors:
         ranks = np.nansum(np.sign(errors[:, None] - errors), axis=1)
         size = np.sqrt((ranks**2).sum(0) / np.maximum(known.sum(0), 1))
         return np.asarray((ranks / np.maximum(size, 1))[::-1].T, np.float32)
-
-
-@lru_cache(4)
-def _day_weights(rows: int, count: int) -> Scores:
-    """Of mean 0 and variance 1, and so skewed that a sum has the past days' own skewness."""
-    shape = 4 / TODAY
-    draws = np.random.default_rng(0).standard_gamma(shape, (rows, count), np.float32)
-    return np.asarray((draws - shape) / shape**0.5)
 
 
 def _draws(seed: int, rows: int, count: int) -> Scores:
