@@ -93,8 +93,9 @@ class Process:
 
         try:
             wait_for(ready, self.command[0], 300)
-        except BaseException:
+        except BaseException as error:
             self.kill()
+            error.add_note(self.log[-5000:])
             raise
         return self
 

@@ -1,6 +1,7 @@
 """What the two networks have in common: small functions, and how their weights are stored."""
 
 import json
+import threading
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -17,6 +18,9 @@ from bone_core.forecasting.results import LAPLACE, LEVELS, MEDIAN
 Weights: TypeAlias = dict[str, Any]
 
 TINY = 1e-12  # keeps 0 / 0 at 0. The networks see loads of order 1.
+
+# NumPy parses each array's header with `ast`, which in Python 3.11.7 fails on two threads at once.
+_LOADING = threading.Lock()
 
 _OUTWARDS = np.where(
     np.arange(len(LEVELS) - 1)[:, None] < MEDIAN,
@@ -75,7 +79,7 @@ def shipped(name: str) -> Weights:
 
 def load(source: Traversable) -> Weights:
     weights: Weights = {}
-    with source.open("rb") as file:
+    with _LOADING, source.open("rb") as file:
         for path, array in np.load(file).items():
             if path != "origin":
                 *layers, leaf = path.split("/")
