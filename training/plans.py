@@ -8,42 +8,61 @@ import jax
 import numpy as np
 
 from bone_core.forecasting import layers
-from training import fitting, measured, next_step, outlook, runs
+from training import fitting, measured, next_step, outlook, rare_cases, runs
 
-LEARNING_RATE = 3e-3
 HELD_OUT_BATCHES = 100
+
+
+class Round(NamedTuple):
+    """Of descent, on a corpus of its own."""
+
+    corpus_size: int  # in stretches, or in runs
+    steps: int
+    learning_rate: float
+    as_measured: float  # the share of the runs with nothing simulated in them
+    rare_cases: float = 0.0  # and of those
+
+    def scaled(self, effort: float) -> "Round":
+        corpus_size = round(effort * self.corpus_size)
+        return self._replace(corpus_size=corpus_size, steps=round(effort * self.steps))
 
 
 class Plan(NamedTuple):
     lessons: ModuleType
-    corpus_size: int  # in stretches, or in runs
-    steps: int
-    as_measured: float  # the share of the runs with nothing simulated in them
+    rounds: list[Round]
     held_out_size: int  # of the corpus that each held-out source is scored on
 
 
 # The outlook's network learns a corpus by heart if it sees each stretch more than some ten times.
 PLANS = {
-    "outlook": Plan(outlook, 440_000, 80_000, as_measured=0.1, held_out_size=1300),
-    "next_step": Plan(next_step, 30_000, 170_000, as_measured=0.45, held_out_size=60),
+    "outlook": Plan(
+        outlook,
+        [Round(440_000, 80_000, 3e-3, 0.1), Round(24_000, 2600, 2e-4, 0.1, rare_cases=0.35)],
+        held_out_size=1300,
+    ),
+    "next_step": Plan(next_step, [Round(30_000, 170_000, 3e-3, 0.45)], held_out_size=60),
 }
 
 
-def carry_out(name: str, data: Path, out: Path, effort: float, seed: int) -> dict[str, Any]:
+def carry_out(
+    name: str, data: Path, out: Path, work: Path, resume: bool, effort: float, seed: int
+) -> dict[str, Any]:
     """Train one network and save its weights. Gives the record of what made them."""
-    full = PLANS[name]
-    plan = full._replace(
-        corpus_size=round(effort * full.corpus_size),
-        steps=round(effort * full.steps),
-        held_out_size=max(round(min(effort, 1) * full.held_out_size), 1),
-    )
+    plan = PLANS[name]
+    rounds = [full.scaled(effort) for full in plan.rounds]
     training, held_out = measured.read(data)
-    weights = _trained(plan, training, seed)
+    first_round = work / f"{name}.npz"
+    if not (resume and first_round.exists()):
+        layers.save(_trained(plan.lessons, rounds[0], training, None, seed), {}, first_round)
+    learnt = [layers.load(first_round)]
+    for number, later in enumerate(rounds[1:], 1):
+        learnt.append(_trained(plan.lessons, later, training, learnt[-1], seed + number))
+    # The mean of a network and its fine-tuning keeps much of the strengths of both.
+    weights = jax.tree.map(lambda *arrays: np.mean(arrays, axis=0), *learnt)
     origin = {
         "command": f"python -m training DATA --only {name} --effort {effort} --seed {seed}",
         "data": measured.digests(data),
-        "corpus_size": plan.corpus_size,
-        "steps": plan.steps,
+        "rounds": [one._asdict() for one in rounds],
         "jax": jax.__version__,
         "held_out": _held_out_scores(plan, weights, held_out),
     }
@@ -51,13 +70,21 @@ def carry_out(name: str, data: Path, out: Path, effort: float, seed: int) -> dic
     return origin
 
 
-def _trained(plan: Plan, sources: measured.Sources, seed: int) -> layers.Weights:
-    lessons = plan.lessons
+def _trained(
+    lessons: ModuleType,
+    plan: Round,
+    sources: measured.Sources,
+    weights: layers.Weights | None,
+    seed: int,
+) -> layers.Weights:
     random = np.random.default_rng(seed)
 
     def draw(days: int) -> runs.Run:
-        if random.random() < plan.as_measured:
+        chance = random.random()
+        if chance < plan.as_measured:
             return runs.as_measured(random, sources, days)
+        if chance < plan.as_measured + plan.rare_cases:
+            return rare_cases.draw(random, sources, days)
         return runs.draw(random, sources, days)
 
     corpus = lessons.corpus(random, plan.corpus_size, draw)
@@ -65,9 +92,10 @@ def _trained(plan: Plan, sources: measured.Sources, seed: int) -> layers.Weights
     def next_batch() -> Any:
         return lessons.batch(random, corpus)
 
-    example = jax.tree.map(lambda rows: rows[0], next_batch())
-    weights = jax.jit(lessons.initial_weights)(jax.random.key(seed), example)
-    return fitting.descend(weights, lessons.loss, next_batch, plan.steps, LEARNING_RATE)
+    if weights is None:
+        example = jax.tree.map(lambda rows: rows[0], next_batch())
+        weights = jax.jit(lessons.initial_weights)(jax.random.key(seed), example)
+    return fitting.descend(weights, lessons.loss, next_batch, plan.steps, plan.learning_rate)
 
 
 def _held_out_scores(plan: Plan, weights: layers.Weights, held_out: measured.Sources) -> Any:

@@ -105,7 +105,7 @@ def _varied(random: Generator, table: Table) -> Table:
         table = table._replace(load=disturbances.warped(random, table.load))
     chance = random.random()
     if chance < 0.1:
-        table = simulated_weather.with_weather(random, _calmed(random, table))
+        table = simulated_weather.with_weather(random, calmed(random, table))
     elif chance < 0.115:
         table = simulated_weather.with_heat_pump(random, table)
     elif chance < (0.27 if table.columns else 0.6):
@@ -124,7 +124,7 @@ def _varied(random: Generator, table: Table) -> Table:
     return table._replace(load=_shifted(table.load, shift), columns=columns)
 
 
-def _calmed(random: Generator, table: Table) -> Table:
+def calmed(random: Generator, table: Table) -> Table:
     """With most of its own weather taken out, so that a simulated one can explain nearly all."""
     by_kind = pd.DataFrame(table.load).groupby(Dates.of(table.dates).kind)
     usual = by_kind.rolling(9, min_periods=1, center=True).median().droplevel(0).sort_index()

@@ -44,7 +44,7 @@ AGENT_THRESHOLD = 1.4  # deviations at which a reading counts half, much as unde
 AGENT_REACH = 4  # usual errors: the largest input, and half of the largest correction
 ERROR_GROWTH = 0.75  # the power of the lead: faster than a random walk, as errors come in runs
 BAND_PACE = 0.02  # of the band's width, at each miss: coverage then holds over a few weeks
-BAND_MARGIN = 0.12  # on the outlook's band, which held 88 % of held-out series with their faults
+BAND_MARGIN = 0.075  # on the outlook's band, which alone holds 89 % of held-out series' loads
 CORRECTION_HALF_LIFE_HOURS = 3  # of what the next step knows and the outlook does not
 DEGRADED_RATIO = 1.6  # to a naive forecast's error: sound models of real series hardly pass it
 

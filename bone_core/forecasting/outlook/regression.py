@@ -95,8 +95,9 @@ def _useful_columns(table: Table, load: Cells) -> tuple[Column, ...]:
         return tuple(columns)
     rows = _departures(layout.inputs(table, columns), load)
     _, weights, _ = _pooled(_aged(rows, tuned.FIT_DAYS), layout.groups(columns))
-    order = np.argsort(-_effect_sizes(rows, columns, weights), kind="stable")
-    ranked = [columns[index] for index in order]
+    sizes = _effect_sizes(rows, columns, weights)
+    least = tuned.NEGLIGIBLE_SHARE * sizes.max()
+    ranked = [columns[n] for n in np.argsort(-sizes, kind="stable") if sizes[n] >= least]
     ends = [span.stop for span in layout.spans(ranked)]
     return tuple(column for column, end in zip(ranked, ends, strict=True) if end <= MAX_INPUTS)
 
