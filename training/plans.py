@@ -20,7 +20,7 @@ class Round(NamedTuple):
     steps: int
     learning_rate: float
     as_measured: float  # the share of the runs with nothing simulated in them
-    rare_cases: float = 0.0  # and of those
+    rare_cases: float = 0.0  # the share of the runs that come from `rare_cases`
 
     def scaled(self, effort: float) -> "Round":
         corpus_size = round(effort * self.corpus_size)
@@ -37,10 +37,17 @@ class Plan(NamedTuple):
 PLANS = {
     "outlook": Plan(
         outlook,
-        [Round(440_000, 80_000, 3e-3, 0.1), Round(24_000, 2600, 2e-4, 0.1, rare_cases=0.35)],
+        [
+            Round(440_000, steps=80_000, learning_rate=3e-3, as_measured=0.1),
+            Round(24_000, steps=2600, learning_rate=2e-4, as_measured=0.1, rare_cases=0.35),
+        ],
         held_out_size=1300,
     ),
-    "next_step": Plan(next_step, [Round(30_000, 170_000, 3e-3, 0.45)], held_out_size=60),
+    "next_step": Plan(
+        next_step,
+        [Round(30_000, steps=170_000, learning_rate=3e-3, as_measured=0.45)],
+        held_out_size=60,
+    ),
 }
 
 

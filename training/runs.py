@@ -77,11 +77,11 @@ def _measured(random: Generator, sources: Sources, days: int) -> Table:
         start = table.first_day - other.first_day
         load = other.load[max(start, 0) :][: len(table.load)]
         if start >= 0 and load.shape == table.load.shape and np.isfinite(load).mean() > 0.97:
-            table = table._replace(load=table.load + size * _of_about_one(random, load))
+            table = table._replace(load=table.load + size * _with_a_mean_near_one(random, load))
     return table
 
 
-def _of_about_one(random: Generator, load: Cells) -> Cells:
+def _with_a_mean_near_one(random: Generator, load: Cells) -> Cells:
     return np.asarray(load * between(random, 0.3, 2) / (np.nanmean(abs(load)) or 1))
 
 
@@ -94,7 +94,7 @@ def _with_simulated_load(random: Generator, table: Table) -> Table:
             return table._replace(load=simulate(random, Dates.of(table.dates)), columns={})
     if random.random() < 0.08:
         simulate = list(SIMULATED)[random.integers(len(SIMULATED))]
-        added = _of_about_one(random, simulate(random, Dates.of(table.dates)))
+        added = _with_a_mean_near_one(random, simulate(random, Dates.of(table.dates)))
         return table._replace(load=table.load + added * np.nanstd(table.load))
     return table
 

@@ -9,7 +9,9 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -42,6 +44,13 @@ def in_single_precision(function: Callable[..., T]) -> Callable[..., T]:
 def program(function: Callable[..., T]) -> Callable[..., T]:
     options = _FOR_TINY_ARRAYS if on_cpu() else None
     return in_single_precision(jax.jit(function, compiler_options=options))
+
+
+def padded(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """With rows of zeros added, as each shape would be compiled by itself."""
+    longer = np.zeros((length, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
 
 
 def as_one_kernel(function: Callable[..., tuple[Any, Any]], *arguments: Any) -> tuple[Any, Any]:

@@ -29,7 +29,7 @@ INPUTS = 38
 USUAL_ERROR = 0.3
 
 _LONGEST_CORRECTION = 2 * tuned.AGENT_REACH
-_WIDEST = np.log(tuned.PLAUSIBLE_FACTOR)  # of the calibration
+_WIDEST = np.log(tuned.PLAUSIBLE_FACTOR)  # the most that a band is widened or narrowed, in logs
 _GAUGE_HOURS = 24 * DAYS_A_WEEK  # their memory, and the warm-up: every weekday is in it
 _MISSES = 2 * LEVELS[BAND[0]]  # the share of loads that should fall outside the band
 _UP_TO_THE_MEDIAN = np.array(LEVELS) <= 0.5

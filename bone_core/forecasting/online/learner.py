@@ -158,8 +158,7 @@ class Learner:
         rows = np.empty(len(times), moments.dtype(self.programs.hour))
         for calendar, number in numbers.items():
             chosen = np.flatnonzero(calendars == number)
-            distinct = np.unique(times[chosen])
-            places = np.searchsorted(distinct, times[chosen])
+            distinct, places = np.unique(times[chosen], return_inverse=True)
             rows[chosen] = moments.of_calendar(calendar, self.step, distinct)[places]
         rows["sensitivity"] = np.array([one.sensitivity for one in settings])[series]
         return rows

@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 
 from bone_core._arrays import take
 from bone_core.forecasting import layers
-from bone_core.forecasting.compiling import as_one_kernel, in_single_precision, on_cpu, program
+from bone_core.forecasting.compiling import (
+    as_one_kernel,
+    in_single_precision,
+    on_cpu,
+    padded,
+    program,
+)
 from bone_core.forecasting.online import correction, moments, step
 from bone_core.forecasting.online.correction import Recipe
 from bone_core.forecasting.online.history import History
@@ -129,12 +135,12 @@ class Programs(NamedTuple):
             starts = np.maximum(firsts[series], start)
             taking = np.minimum(ends[series], stop) - starts
             spans = [
-                _padded(part.astype(np.int32), size.series) for part in (starts - start, taking)
+                padded(part.astype(np.int32), size.series) for part in (starts - start, taking)
             ]
             fields = (rows[name][start:stop] for name in Moment._fields)
-            given = Moment._make(_padded(field, size.rows) for field in fields)
-            screening = _padded(states.screening[series], size.series)
-            correction = _padded(states.correction[series], size.series)
+            given = Moment._make(padded(field, size.rows) for field in fields)
+            screening = padded(states.screening[series], size.series)
+            correction = padded(states.correction[series], size.series)
             screened, drafts = self.screening.run(screening, given, *spans)
             corrected, made = self.correction.run(correction, drafts, *spans)
             states.screening[series] = np.asarray(screened)[: len(starts)]
@@ -146,12 +152,6 @@ class Programs(NamedTuple):
 
 def programs(recipe: Recipe, hour: int) -> Programs:
     return Programs(hour, _screening(hour), _correction(recipe, hour))
-
-
-def _padded(array: NDArray[Any], length: int) -> NDArray[Any]:
-    padded = np.zeros((length, *array.shape[1:]), array.dtype)
-    padded[: len(array)] = array
-    return padded
 
 
 @cache

@@ -69,7 +69,8 @@ def _noise(expected: Expectation, envelope: Envelope, unheard_hours: Scalar) -> 
         DEVIATION * expected.error,
         tuned.LEAST_NOISE * jnp.maximum(abs(expected.load), abs(envelope.mean) / 2),
         tuned.SURPRISE_SHARE * envelope.surprise,
-        tuned.PLAUSIBLE_FACTOR * envelope.peak / (1 + envelope.days) ** 2,  # the young show more
+        # A young series has not yet shown all that its load can do.
+        tuned.PLAUSIBLE_FACTOR * envelope.peak / (1 + envelope.days) ** 2,
         _SMALLEST,
     ]
     return jnp.max(jnp.array(reasons)) * jnp.sqrt(jnp.clip(unheard_hours, 1, 24))

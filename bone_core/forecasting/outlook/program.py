@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bone_core._arrays import take
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting import layers
-from bone_core.forecasting.compiling import on_cpu, program
+from bone_core.forecasting.compiling import on_cpu, padded, program
 from bone_core.forecasting.outlook import regression
 from bone_core.forecasting.outlook.network import Network
 from bone_core.forecasting.outlook.regression import NO_FIT, Fit
@@ -95,9 +95,7 @@ def _answers(examples: list[_Example]) -> list[NDArray[np.float32]]:
 
 
 def _stacked(*arrays: NDArray[Any]) -> NDArray[Any]:
-    stacked = np.zeros((BATCH, *arrays[0].shape), arrays[0].dtype)
-    stacked[: len(arrays)] = arrays
-    return stacked
+    return padded(np.array(arrays), BATCH)
 
 
 @cache
