@@ -83,6 +83,26 @@ def test_hours_of_garbage_degrade_a_series(forecaster, trained):
     assert forecaster.trouble(state) == "implausible"
 
 
+def times_factors(readings, factors):
+    """The first readings, each times its factor. The others stay as they are."""
+    ones = np.ones(len(readings) - len(factors))
+    return replace(readings, loads=readings.loads * np.append(factors, ones))
+
+
+def test_wild_readings_are_no_new_level_because_the_last_one_fits(forecaster, trained):
+    state, coming = trained
+    _, trace = forecaster.learn(state, times_factors(coming[:24], [5, -5, -5, 5]))
+    assert reasons(trace) == ["spike"]
+
+
+def test_wild_readings_just_before_a_return_are_held_out_too(forecaster, trained):
+    state, coming = trained
+    faulty, _ = forecaster.learn(state, times_factors(coming[:48], [6] * 10 + [-4, -12]))
+    missing, _ = forecaster.learn(state, coming[12:48])
+    made, expected = (forecaster.forecast(one, DAY).knots for one in (faulty, missing))
+    np.testing.assert_allclose(made, expected, rtol=0.02)
+
+
 def factory(step, noise=0.02):
     times = MONDAY + step * np.arange((200 if step == HOUR else 80) * DAY // step)
     day, hour = np.divmod(times // HOUR, 24)

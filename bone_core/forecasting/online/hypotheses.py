@@ -104,6 +104,8 @@ def _restored(run: Run, case: Case) -> Score:
     # After huge values, the forecast and its noise may be garbage. The old days are not.
     spread = expected.former_error + tuned.LEAST_NOISE * abs(expected.former_load)
     in_the_old_unit = _heavy_tailed(miss_as_before, spread) + jnp.log(abs(case.scaled_by))
+    # So heavy a tail would otherwise let the last wild readings pass for the first of the return.
+    in_the_old_unit = _only_if(in_the_old_unit > _wild(case), in_the_old_unit)
     after_huge_values = abs(case.scaled_by) > tuned.PLAUSIBLE_FACTOR
     telling = after_huge_values & (case.load != 0) & (spread > 0)
     return Score(jnp.where(telling, in_the_old_unit, likelihood), factor)

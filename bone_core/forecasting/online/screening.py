@@ -87,7 +87,7 @@ def screen(
     observed = jnp.isfinite(load + expected.load) & (envelope.days >= 1) & ~planned
     state = before.aged(moment.elapsed, hour)
     state = weighed(state, moment, expected, envelope, observed, planned, hour)
-    judged = _judged(state, load, expected.load, envelope, observed, hour)
+    judged = _judged(state, before.leader, load, expected.load, envelope, observed, hour)
 
     flat_line = judged.excursion.length * (judged.over & judged.excursion.stuck)
     ended = jnp.where(judged.restored, state.change.length, flat_line)
@@ -101,7 +101,13 @@ def screen(
 
 
 def _judged(
-    state: Screen, load: Scalar, forecast: Scalar, envelope: Envelope, observed: Array, hour: int
+    state: Screen,
+    last_leader: Array,
+    load: Scalar,
+    forecast: Scalar,
+    envelope: Envelope,
+    observed: Array,
+    hour: int,
 ) -> _Judgement:
     leader = state.leader
     length = state.lengths[leader]
@@ -109,7 +115,9 @@ def _judged(
     sure = observed & (state.runs.weights[leader] > tuned.ALERT_PROBABILITY)
     lasting = sure & (length > tuned.LASTING_HOURS * hour)
     may_be_stuck = state.runs.weights[STUCK] > tuned.NEGLIGIBLE_SHARE
-    confirmed = lasting & (leader != USUAL) & (leader < SPIKE) & ~may_be_stuck
+    # A run also grows during a fault, so one wild reading that happens to fit it proves nothing.
+    no_fault = (leader < SPIKE) & (last_leader < SPIKE) & ~may_be_stuck
+    confirmed = lasting & (leader != USUAL) & no_fault
     excursion = state.excursion.extended(load, forecast, odd, length)
     stuck = lasting & (leader == STUCK) & ~excursion.stuck
     returned = ~odd & (excursion.length > 0) & jnp.isfinite(load)
