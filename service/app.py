@@ -1,49 +1,26 @@
-"""The application: its routes, and what it does as it starts and stops."""
+"""The application, and what it does as it starts and stops."""
 
 import asyncio
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from importlib.metadata import version
 from typing import Any
 
 import structlog
-from fastapi import Depends, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic import TypeAdapter
-from starlette.exceptions import HTTPException
+from starlette.routing import Router
 from starlette.types import ASGIApp
 
-from . import demo, web
-from .api import (
-    access,
-    backtests,
-    calendar,
-    fleet,
-    forecasts,
-    health,
-    history,
-    inspecting,
-    kept,
-    members,
-    query,
-    replies,
-    scores,
-    series,
-    stations,
-    updates,
-)
+from . import demo
+from .api.access import Access
 from .api.gate import Gate
 from .api.keys import Keyring
-from .api.schemas import Problem
 from .engine import clock, watch
 from .engine.engine import Engine
 from .errors import BoneError, Unavailable
 from .places.fetching import Fetcher
+from .routes import BUSIEST, routes
 from .settings import Settings
 from .stores import open_store
-
-_REFUSED = (BoneError, RequestValidationError, HTTPException, Exception)
 
 _log = structlog.get_logger()
 
@@ -53,7 +30,7 @@ def create_app(settings: Settings) -> ASGIApp:
     keys = Keyring(settings, engine.instruments.keys_broken)
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+    async def lifespan(app: object) -> AsyncIterator[dict[str, Any]]:
         compiled = asyncio.Event()
         fetcher = Fetcher(engine)
         jobs = _start(engine, compiled), keys.follow(), fetcher.run()
@@ -64,45 +41,8 @@ def create_app(settings: Settings) -> ASGIApp:
         await asyncio.wait(background)
         await engine.close()
 
-    async def refuse(request: Request, error: Exception) -> Response:
-        return replies.refusal(error, request.scope)
-
-    problem = {"schema": TypeAdapter(Problem).json_schema()}
-    app = FastAPI(
-        title="BONE",
-        summary="Real-time electricity load forecasting by Bayesian online learning.",
-        version=version("bone"),
-        lifespan=lifespan,
-        docs_url=None,  # FastAPI's viewers load their scripts from the internet
-        redoc_url=None,
-        redirect_slashes=False,  # behind a proxy with TLS, the redirect would lead to http://
-        dependencies=[Depends(access.hold_to_prefixes), Depends(query.refuse_undescribed)],
-        exception_handlers=dict.fromkeys(_REFUSED, refuse),
-        responses={"default": {"description": "A problem", "content": {replies.PROBLEM: problem}}},
-    )
-    for routes in (
-        updates,
-        inspecting,
-        forecasts,
-        fleet,
-        series,
-        members,
-        calendar,
-        history,
-        kept,
-        backtests,
-        scores,
-        stations,
-        health,
-        web,
-    ):
-        app.include_router(routes.router)
-    if settings.is_keyed:
-        schema = app.openapi()
-        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        schema["security"] = [{"key": []}]
-    busiest = {("POST", "/update"): updates.update, ("GET", "/forecast"): forecasts.get_forecast}
-    return Gate(app, access.Access(settings, keys), settings, engine.instruments, busiest)
+    app = Router(default=routes(settings.is_keyed), lifespan=lifespan, redirect_slashes=False)
+    return Gate(app, Access(settings, keys), settings, engine.instruments, BUSIEST)
 
 
 async def _start(engine: Engine, compiled: asyncio.Event) -> None:
@@ -115,7 +55,7 @@ async def _start(engine: Engine, compiled: asyncio.Event) -> None:
             await asyncio.sleep(1)
     except Exception:
         _log.exception("start-up failed")
-        return
+        raise SystemExit(1) from None  # alive and never ready, it would not be restarted
     # JAX's many objects would make each full collection pause for a tenth of a second.
     gc.collect()
     gc.freeze()

@@ -108,6 +108,19 @@ def test_code_that_cannot_be_used_stops_the_start_with_the_cause(config, line, c
         load(config)
 
 
+def test_a_start_that_fails_late_ends_the_process(config, tmp_path):
+    """The agent can be made, as the settings check, and fails only when it is compiled."""
+    with (tmp_path / "my_agent.py").open("a") as module:
+        module.write("\nimport bone_core\nbone_core.Agent.step = lambda *_: 1 / 0\n")
+    service = servers.Service(tmp_path / "service", config=config, agent="mine").start(wait=False)
+    try:
+        assert service.process.wait(120) == 1
+    finally:
+        service.kill()
+    assert "start-up failed" in service.log
+    assert "ZeroDivisionError" in service.log
+
+
 def test_it_can_be_the_default_and_takes_no_hyperparameters(config):
     assert load(config, agent="mine").agent.recipe().name == "mine"
     with pytest.raises(Invalid, match="takes no hyperparameters"):
