@@ -17,6 +17,8 @@ def use_device(device: str) -> None:
     """Compute on `cpu` or `gpu`, keeping compiled programs. Call it before computing anything."""
     # By default the cache keeps only programs that are slower to compile than some of ours.
     _set("jax_persistent_cache_min_compile_time_secs", 0)
+    # Noting each operation's place in the source slows tracing, and serves only XLA's own errors.
+    _set("jax_traceback_in_locations_limit", 0)
     # Every result is awaited at once, so handing the work to another thread only costs time.
     _set("jax_cpu_enable_async_dispatch", False)
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:

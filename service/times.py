@@ -66,7 +66,6 @@ def parse_day(text: object) -> Day:
     raise ValueError("expected today, tomorrow or a date such as 2025-03-08")
 
 
-@lru_cache(4096)  # a fleet's replies repeat the same few
 @lru_cache(4096)  # the series of a fleet share their times
 def format_stamp(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -1,6 +1,6 @@
 import os
 
-import bone_service  # noqa: F401 (it limits NumPy's threads, and so comes first)
+import bone_service  # noqa: F401 (it tunes NumPy and the collector, and so comes first)
 
 # isort: split
 import jax
@@ -17,6 +17,7 @@ pytest.register_assert_rewrite("tests.service.support", "tests.service.chaos")
 os.environ["JAX_COMPILATION_CACHE_DIR"] = servers.COMPILATION_CACHE
 jax.config.update("jax_compilation_cache_dir", servers.COMPILATION_CACHE)
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+jax.config.update("jax_traceback_in_locations_limit", 0)  # as the commands set it
 # Most of the suite's time is compilation, which XLA's older emitters do in under half the time.
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 # By default each logged traceback is drawn with its locals, which takes ten seconds.

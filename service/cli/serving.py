@@ -1,7 +1,6 @@
 """`bone serve`, `bone export` and `bone restore`."""
 
 import asyncio
-import gc
 import ipaddress
 import sys
 import tempfile
@@ -38,8 +37,6 @@ def serve(
     ] = False,
 ) -> None:
     """Serve the API and the live page."""
-    # Imports, tracing and batches all make thousands of objects, and leave little garbage.
-    gc.set_threshold(20_000)
     import uvicorn
 
     from .. import logs, server
