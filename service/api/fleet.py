@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
-from itertools import pairwise, starmap
+from itertools import starmap
 from typing import Annotated, Any
 
 import orjson
@@ -25,7 +25,7 @@ from .requests import PAGE, FleetForecastRequest, ForecastRequest
 
 router = APIRouter(tags=["fleet"])
 
-_BATCH = 16
+_BATCH = 32
 """Few enough that their state is still in the processor's cache when it is used."""
 
 _FOR_EACH_SERIES = ForecastRequest.model_fields.keys() - {"series", "limit"}
@@ -179,14 +179,11 @@ async def _with_members(
 async def _replies(
     names: list[str], answer_for: Answering, asked: ForecastRequest, render: Render
 ) -> Replies:
-    def start(batch: list[str]) -> asyncio.Future[list[forecasts.Answer | BaseException]]:
-        return asyncio.gather(*map(answer_for, batch), return_exceptions=True)
-
-    # A batch is read from the store while the one before it is computed.
-    batches = [names[at : at + _BATCH] for at in range(0, len(names), _BATCH)]
-    started = pairwise(map(start, [*batches, []]))
-    for batch, (answers, _) in zip(batches, started, strict=False):
-        for series, answer in zip(batch, await answers, strict=True):
+    # Reading one batch while another is computed is slower: the threads vie for the interpreter.
+    for start in range(0, len(names), _BATCH):
+        batch = names[start : start + _BATCH]
+        answers = await asyncio.gather(*map(answer_for, batch), return_exceptions=True)
+        for series, answer in zip(batch, answers, strict=True):
             if isinstance(answer, Corrupt | Invalid | NotFound | TooLarge):
                 yield {"series": series, "reason": str(answer)}
             elif isinstance(answer, BaseException):

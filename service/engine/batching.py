@@ -25,10 +25,10 @@ class Batcher(Generic[Item, Result]):
         self._worker: asyncio.Task[None] | None = None
 
     def submit(self, item: Item, weight: int = 1) -> asyncio.Future[Result]:
-        future = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, future, weight))
         if self._worker is None:
             self._worker = asyncio.create_task(self._drain())
+        future = self._worker.get_loop().create_future()  # `get_running_loop` is a system call
+        self._waiting.append((item, future, weight))
         return future
 
     async def _drain(self) -> None:

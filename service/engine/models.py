@@ -27,7 +27,7 @@ _LONG_AT_ONCE = min(max((os.cpu_count() or 1) - 1, 1), 6)  # they leave a core t
 _FEW_STEPS = 12  # an hour at the finest step
 _STEPS_IN_A_BATCH = 1024
 _STEPS_ON_THE_LOOP = 256  # a thread would cost more than these do
-_FORECASTS_IN_A_BATCH = 16
+_FORECASTS_IN_A_BATCH = 32
 _AGENTS = 64
 
 _log = structlog.get_logger()

@@ -7,7 +7,7 @@ from scipy import stats
 from bone_core.forecasting import LEVELS
 from bone_core.forecasting.online import revisions
 from bone_core.forecasting.outlook.mixture import mixed
-from bone_core.forecasting.outlook.ridge import Products
+from bone_core.forecasting.outlook.ridge import Design
 from bone_core.forecasting.outlook.table import decayed_sums
 
 
@@ -27,7 +27,7 @@ def test_a_ridge_is_least_squares_with_its_prior_as_more_rows():
     variances = random.uniform(0.01, 2, 5)
     xs = np.vstack([rows[:, :5], np.diag(variances**-0.5)])
     ys = np.append(rows[:, 5], mean * variances**-0.5)
-    weights = Products.of(rows).solve(mean, variances)
+    weights = Design(rows[:, :5]).products(rows[:, 5:]).solve(mean, variances)
     np.testing.assert_allclose(weights, np.linalg.lstsq(xs, ys)[0], atol=1e-4)
 
 
@@ -35,7 +35,7 @@ def test_the_evidence_gives_an_idle_group_a_narrow_prior():
     random = np.random.default_rng(0)
     xs = random.normal(size=(400, 20))
     ys = xs[:, :10] @ random.normal(0, 2, 10) + random.normal(size=400)
-    _, variances = Products.of(np.c_[xs, ys]).by_evidence(400, np.repeat([0, 1], 10))
+    _, variances = Design(xs).products(ys[:, None]).by_evidence(400, np.repeat([0, 1], 10))
     assert variances[0] == pytest.approx(4, rel=0.5)
     assert variances[10] < 0.02
 

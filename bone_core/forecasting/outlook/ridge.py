@@ -25,12 +25,6 @@ class Products(NamedTuple):
     cross: Floats
     square: Floats
 
-    @staticmethod
-    def of(rows: NDArray[np.floating]) -> "Products":
-        """From [..., rows, inputs + 1], with the target last."""
-        sums = (rows.swapaxes(-1, -2) @ rows).astype(float)
-        return Products(sums[..., :-1, :-1], sums[..., :-1, -1], sums[..., -1, -1])
-
     def solve(self, prior_mean: Floats, prior_variances: Floats) -> Floats:
         """The posterior mean of the weights."""
         unexplained = self.cross[..., None] - self.gram @ prior_mean[..., None]
@@ -63,3 +57,17 @@ class Products(NamedTuple):
         diagonal = np.einsum("...ii->...i", precision)
         diagonal += 1 / prior_variances + _ROUNDING * diagonal
         return precision
+
+
+class Design:
+    """The inputs of a regression, as [..., rows, inputs]. Their products serve for any target."""
+
+    def __init__(self, inputs: NDArray[np.floating]) -> None:
+        self._inputs = inputs
+        self._gram = (inputs.swapaxes(-1, -2) @ inputs).astype(float)
+
+    def products(self, target: NDArray[np.floating]) -> Products:
+        """With a target of [..., rows, 1]."""
+        cross = target.swapaxes(-1, -2) @ self._inputs
+        square = np.square(target, dtype=float).sum((-1, -2))
+        return Products(self._gram, cross[..., 0, :].astype(float), square)

@@ -118,8 +118,8 @@ async def _answer(
 
 
 def _answer_of(engine: Engine, head: Head, made: Forecast, parts: Parts) -> Answer:
-    if is_stale(head, engine.settings) and silence(head) not in made.warnings:
-        made = replace(made, warnings=(*made.warnings, silence(head)))
+    if is_stale(head, engine.settings) and (warning := silence(head)) not in made.warnings:
+        made = replace(made, warnings=(*made.warnings, warning))
     return Answer(head, made, parts)
 
 

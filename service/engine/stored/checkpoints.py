@@ -35,7 +35,7 @@ def live(record: Record) -> Checkpoint:
     last = record.head.summary.last
     if last is None:
         return Checkpoint()
-    recent = tables.decompress(record.require("recent"), _NUMBER)
+    recent = tables.decompress(record.require("recent"), _NUMBER).tobytes()
     return Checkpoint(last, record.require("agent"), recent)
 
 

@@ -93,12 +93,13 @@ def compress(numbers: bytes, size: int) -> bytes:
     return _ZSTANDARD.compressor.compress(planes.tobytes())
 
 
-def decompress(data: bytes, size: int) -> bytes:
+def decompress(data: bytes, size: int) -> NDArray[np.uint8]:
+    """The bytes that `compress` was given."""
     planes = np.frombuffer(_ZSTANDARD.decompressor.decompress(data), np.uint8).reshape(size, -1)
     numbers = np.empty(planes.shape[::-1], np.uint8)
     for rank, plane in enumerate(planes):  # faster than a transposition
         numbers[:, rank] = plane
-    return numbers.tobytes()
+    return numbers.ravel()
 
 
 def decode(data: bytes, leading: int, columns: Sequence[str]) -> Table:
@@ -116,9 +117,10 @@ def decode(data: bytes, leading: int, columns: Sequence[str]) -> Table:
 def _unpack(data: bytes) -> Table:
     width = data[1]
     digits = np.frombuffer(data, np.uint8, width, 2)
-    numbers = np.frombuffer(decompress(data[2 + width :], 8), "<i8").reshape(width, -1).copy()
+    numbers = decompress(data[2 + width :], 8).view("<i8").reshape(width, -1)
     columns = numbers.view("<f8")
-    decimal = digits != _AS_FLOAT
-    steps = (numbers[decimal] >> 1) ^ -(numbers[decimal] & 1)
+    decimal = np.flatnonzero(digits != _AS_FLOAT)
+    coded = numbers[decimal]
+    steps = (coded >> 1) ^ -(coded & 1)
     columns[decimal] = steps.cumsum(1) / _POWERS[digits[decimal], None]
     return columns.T
