@@ -15,6 +15,7 @@ class RowsRejected(ClientError):
     """Some readings were refused. The others are stored, and `receipt` tells which is which."""
 
     def __init__(self, receipt: Receipt) -> None:
-        first, count = receipt.rejected[0], len(receipt.rejected)
+        first = receipt.rejected[0]
+        count = len(receipt.rejected)
         super().__init__(f"Readings refused: {count}. At index {first.index}: {first.reason}", 422)
         self.receipt = receipt

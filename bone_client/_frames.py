@@ -76,7 +76,7 @@ def rows(
     }
     frame = frame.astype({column: float for column in features.values() if column in numbers})
     for row in (frame.dropna(subset="load") if needs_load else frame).to_dict("records"):
-        own = {name: row[name] for name in _OWN if name in row}
+        fields = {name: row[name] for name in _OWN if name in row}
         # An empty cell is left out: as null it would clear what is stored.
         given = {name: row[column] for name, column in features.items() if pd.notna(row[column])}
-        yield own | {"features": given}
+        yield fields | {"features": given}

@@ -142,7 +142,8 @@ class Agent:
         y = _checked("y", y, self.model.output_shape)
         has_input = jnp.isfinite(x).all()
         observed = has_input & jnp.isfinite(y).any()
-        x, y = jnp.where(has_input, x, 0.0), jnp.where(observed, y, 0.0)
+        x = jnp.where(has_input, x, 0.0)
+        y = jnp.where(observed, y, 0.0)
         weight = observed.astype(float)
         keys = _Keys.of(state)
 

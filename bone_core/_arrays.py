@@ -35,7 +35,8 @@ def taken(values: Array, *indices: NDArray[Any]) -> Array:
 
 def triangle(size: int, offset: int = 0) -> NDArray[np.intp]:
     """For each entry of a symmetric matrix, its place among the `np.tril_indices`, or 0."""
-    places, lower = np.zeros((size, size), np.intp), np.tril_indices(size, offset)
+    places = np.zeros((size, size), np.intp)
+    lower = np.tril_indices(size, offset)
     places[lower] = np.arange(len(lower[0]))
     return np.maximum(places, places.T)
 

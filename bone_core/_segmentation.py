@@ -105,7 +105,8 @@ def _segmentation(ys: _Values, noise: float) -> Segmentation:
 def _bic(ys: _Values, changes: list[int]) -> float:
     """Of straight lines with AR(1) residuals."""
     variance, correlation = _residual_moments(ys, changes)
-    innovation, count = variance * (1 - correlation**2) + _NOISES[0], np.isfinite(ys).sum()
+    innovation = variance * (1 - correlation**2) + _NOISES[0]
+    count = np.isfinite(ys).sum()
     return float(
         count * np.log(innovation) + _PARAMETERS_OF_A_CHANGE * len(changes) * np.log(count)
     )

@@ -96,9 +96,11 @@ class Runs(NamedTuple, Generic[X]):
 
     def _branch(self, state: State) -> Branches:
         """A row of the runs that go on, and a row of new ones."""
-        count, size = len(self.regimes), len(self._kinds)
+        count = len(self.regimes)
+        size = len(self._kinds)
         hazards, hours = jnp.array([(kind.hazard, kind.hours) for kind in self._kinds], float).T
-        hazards, ending = hazards * self.sensitivity / self.hour, 1 / (hours * self.hour)
+        hazards = hazards * self.sensitivity / self.hour
+        ending = 1 / (hours * self.hour)
         faults = state.weights[count:]
         sound = jnp.log(state.weights[:count].sum() + faults @ ending[count:])
         before = state.log_weights.at[:count].set(sound + normalise(state.log_weights[:count]))

@@ -72,7 +72,8 @@ def _mlp(
 ) -> models.Model:
     if min(hidden) < 1:
         raise ValueError("every hidden layer needs a width of at least 1")
-    key, likelihood = jax.random.key(seed), likelihoods.Gaussian(noise)
+    key = jax.random.key(seed)
+    likelihood = likelihoods.Gaussian(noise)
     return models.mlp(inputs, hidden, key=key, likelihood=likelihood, prior_variance=prior_variance)
 
 

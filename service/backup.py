@@ -37,14 +37,17 @@ class Copied:
 
 async def copy(source: Store, target: Store, only: Sequence[str], replace: bool) -> Copied:
     """Copy everything, or `only` some series and their stations, each as of one instant."""
-    copied, used = Copied(), set[str]()
+    copied = Copied()
+    used = set[str]()
     async for name, head, replaced in _copy(source, target, Head, only, replace, copied.problems):
         copied.series.add(name)
         used |= {head.station} if head.station else set()
         for one in filter(None, (head, replaced)):
             copied.totals |= {*one.totals, *([name] if one.members else [])}
     # A station that comes along with a series never replaces the target's, which others may use.
-    source, target, wanted = source.stations, target.stations, sorted(used) if only else []
+    source = source.stations
+    target = target.stations
+    wanted = sorted(used) if only else []
     if wanted:
         reads = [Read(name, ()) for name in wanted]
         there = zip(wanted, await source.read(reads), await target.read(reads), strict=True)
@@ -107,12 +110,15 @@ async def _copy(
     """Each record that is verified and copied, with its head and that of the one it replaced."""
     noun = "series" if kind is Head else "station"
     async for names in _pages(source, only):
-        reads, writes, heads = [Read(name) for name in names], [], []
+        reads = [Read(name) for name in names]
+        writes = []
+        heads = []
         for name, stored, existing in zip(
             names, await source.read(reads), await target.read(reads), strict=True
         ):
             try:
-                head, replaced = _verified(name, stored := _value(stored), kind), None
+                head = _verified(name, stored := _value(stored), kind)
+                replaced = None
                 if (existing := _value(existing)) and not replace:
                     raise Incompatible(
                         f"{noun.title()} {name!r} exists already. Give --replace to overwrite it."
@@ -124,7 +130,8 @@ async def _copy(
             else:
                 with suppress(Corrupt):
                     replaced = decode_head(name, existing, kind)
-                expected, stale = existing.pop(REVISION, b""), list(existing.keys() - stored.keys())
+                expected = existing.pop(REVISION, b"")
+                stale = list(existing.keys() - stored.keys())
                 station = head.station or "" if kind is Head else None
                 listing = head.scores(), head.label(name), station
                 writes.append(Write(name, expected, new_revision(), stored, stale, *listing))

@@ -95,7 +95,8 @@ async def _create(
 
 
 async def _send(engine: Engine, series: str) -> None:
-    meter, seed = _METERS[series], list(_METERS).index(series)
+    meter = _METERS[series]
+    seed = list(_METERS).index(series)
     await _create(engine, series, meter.description)
     head = await queries.head(engine, series)
     now = int(time.time()) // _STEP * _STEP

@@ -52,4 +52,5 @@ class Corrupt(BoneError):
                 "`bone restore` or delete the series."
             )
         super().__init__(f"The stored data of {kind} {series!r} cannot be read: {cause}. {remedy}")
-        self.series, self.cause = series, cause
+        self.series = series
+        self.cause = cause

@@ -15,7 +15,8 @@ _TIMEOUT = 7  # seconds
 
 def is_ready(port: int) -> bool:
     unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
+    unverified.check_hostname = False
+    unverified.verify_mode = ssl.CERT_NONE
     for connection in (
         HTTPConnection("127.0.0.1", port, timeout=_TIMEOUT),
         HTTPSConnection("127.0.0.1", port, timeout=_TIMEOUT, context=unverified),

@@ -75,7 +75,7 @@ _GAUGES: dict[str, tuple[str, Callable[[Head], float | None]]] = {
     "step_seconds": ("The series' step.", lambda head: head.step),
     "last_reading_timestamp_seconds": (
         "The stamp of the last reading, excluded or not.",
-        lambda head: head.summary.last and head.last_heard,
+        lambda head: head.summary.last and head.last_seen,
     ),
 }
 
@@ -92,9 +92,11 @@ async def scrape(engine: Engine) -> bytes:
 
 
 async def _fleet(engine: Engine) -> list[Metric]:
-    settings, store = engine.settings, engine.store
+    settings = engine.settings
+    store = engine.store
     least = thresholds(settings, lately=HOUR)
-    total, cap = await store.count(), settings.metrics_series
+    total = await store.count()
+    cap = settings.metrics_series
     share = cap // len(CONDITIONS) if total > cap else 0
     surveys = await asyncio.gather(*(store.leaders(r, least[r], share) for r in CONDITIONS))
     conditions = GaugeMetricFamily(

@@ -168,5 +168,6 @@ def _fork(runlengths: Array, grown: Array, parents: Array, changed: Array) -> Br
 
 
 def _fork_each(runlengths: Array, log_weights: PerHypothesis, hazard: Number) -> Branches:
-    grown, changed = log_weights + jnp.log1p(jnp.negative(hazard)), log_weights + jnp.log(hazard)
+    grown = log_weights + jnp.log1p(jnp.negative(hazard))
+    changed = log_weights + jnp.log(hazard)
     return _fork(runlengths, grown, _all(changed), changed)

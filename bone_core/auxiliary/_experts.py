@@ -43,6 +43,7 @@ class ME(Auxiliary):
         return None, jnp.full(self.experts, -jnp.log(self.experts), float)
 
     def branch(self, psi: None, log_weights: PerHypothesis) -> Branches:
-        stay, arrive = jnp.log1p(jnp.negative(self.switch)), jnp.log(self.switch / self.experts)
+        stay = jnp.log1p(jnp.negative(self.switch))
+        arrive = jnp.log(self.switch / self.experts)
         shared = jnp.logaddexp(log_weights + stay, arrive)
         return Branches(jnp.arange(self.experts, dtype=jnp.int32), jnp.ones(self.experts), shared)

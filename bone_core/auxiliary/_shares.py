@@ -90,7 +90,8 @@ class CPLSubset(Auxiliary):
         return jnp.ones((self.hypotheses, self.window), bool), first_only(self.hypotheses)
 
     def branch(self, psi: Bool[Array, "k window"], log_weights: PerHypothesis) -> Branches:
-        stay, change = jnp.log1p(jnp.negative(self.hazard)), jnp.log(self.hazard / 2)
+        stay = jnp.log1p(jnp.negative(self.hazard))
+        change = jnp.log(self.hazard / 2)
         subsets = jnp.concatenate([psi, ~psi, jnp.zeros_like(psi[:1])])
         weights = jnp.concatenate([log_weights + stay, log_weights + change, change[None]])
         parents = jnp.arange(len(subsets), dtype=jnp.int32) % self.hypotheses

@@ -52,15 +52,19 @@ class CompactGaussian(NamedTuple):
         variances = self.variances + self.drift - gain * direction**2
         variances = jnp.maximum(variances, np.finfo(np.float32).eps * self.variances)
         units = jnp.sqrt(variances / _SHRUNK)
-        kept, learnt = _products(self._units, units), _products(direction * jnp.sqrt(gain), units)
+        kept = _products(self._units, units)
+        learnt = _products(direction * jnp.sqrt(gain), units)
         correlations = _rounded(self.correlations * kept - learnt)
         return CompactGaussian(self.mean + gain * residual * direction, variances, correlations)
 
     def reset(self, index: Array, variance: Scalar) -> "CompactGaussian":
         """With one weight independent of the others, and of mean 0."""
-        own, others = np.arange(len(self.mean)) == index, (_pairs(len(self.mean)) != index).all(0)
-        variances = jnp.where(own, variance, self.variances)
-        return CompactGaussian(self.mean * ~own, variances, self.correlations * others, self.drift)
+        chosen = np.arange(len(self.mean)) == index
+        others = (_pairs(len(self.mean)) != index).all(0)
+        variances = jnp.where(chosen, variance, self.variances)
+        return CompactGaussian(
+            self.mean * ~chosen, variances, self.correlations * others, self.drift
+        )
 
     @property
     def _units(self) -> Parameters:
@@ -68,7 +72,8 @@ class CompactGaussian(NamedTuple):
 
     def _along(self, row: Parameters) -> tuple[Parameters, Scalar]:
         """Σh and hᵀΣh."""
-        scaled, square = self._units * row, taken(self.correlations, triangle(len(row), -1))
+        scaled = self._units * row
+        square = taken(self.correlations, triangle(len(row), -1))
         others = (
             jnp.sum(square * scaled, axis=1) - self.correlations[0] * scaled
         )  # not on the diagonal
@@ -84,7 +89,7 @@ def _pairs(size: int) -> NDArray[np.intp]:
 def _products(values: Parameters, units: Parameters) -> Array:
     """Of each pair of the ratios. Single precision is ample, and quicker."""
     ratios = values.astype(jnp.float32) / units.astype(jnp.float32)
-    left, right = (taken(ratios, own) for own in _pairs(len(values)))
+    left, right = (taken(ratios, indices) for indices in _pairs(len(values)))
     return left * right
 
 

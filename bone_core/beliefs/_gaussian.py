@@ -136,5 +136,6 @@ class NormalInverseGamma(NamedTuple):
     def pool(self, weights: PerHypothesis) -> "NormalInverseGamma":
         """The mixture's mean precision, held no more firmly than by its typical hypothesis."""
         weights = weights / weights.sum()
-        shape, noise = 1 / (weights @ (1 / self.shape)), 1 / (weights @ (1 / self.noise))
+        shape = 1 / (weights @ (1 / self.shape))
+        noise = 1 / (weights @ (1 / self.noise))
         return NormalInverseGamma(self.gaussian.pool(weights), shape, noise)

@@ -65,7 +65,8 @@ class UnknownNoise(Posterior):
         key: MaybeKey,
     ) -> NormalInverseGamma:
         output, jacobian = model.linearise(belief.mean, x)
-        error, variance = y - output, belief.gaussian.project(jacobian)[0, 0]
+        error = y - output
+        variance = belief.gaussian.project(jacobian)[0, 0]
         evidence = likelihoods.Evidence(jacobian, error[None], (weight / belief.noise)[None])
         mean, covariance = belief.gaussian.condition(evidence)
         shape = belief.shape + weight / 2

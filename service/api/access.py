@@ -31,8 +31,10 @@ _NARROWED = frozenset(
     }
 )
 _ASKED_FOR = (b"application/json", b"application/octet-stream", b"text/csv")
-_KEY, _WRITES = "bone.key", "bone.writes"
-_ANYONE, _NO_ONE = Key(None, "write"), Key(None, "read", ())
+_KEY = "bone.key"
+_WRITES = "bone.writes"
+_ANYONE = Key(None, "write")
+_NO_ONE = Key(None, "read", ())
 
 
 class Access:
@@ -43,7 +45,8 @@ class Access:
 
     def admit(self, scope: Scope, headers: Mapping[bytes, bytes]) -> bool:
         """Refuse a request, or say whether its route has data. The others need no key."""
-        method, path = scope["method"], scope["path"]
+        method = scope["method"]
+        path = scope["path"]
         if not self._any_host:
             self._check_host(headers.get(b"host", b""))
         if path in _OPEN or path.startswith("/static/"):

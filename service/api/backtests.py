@@ -64,7 +64,8 @@ async def _weather(engine: Engine, station: str | None, start: int, end: int) ->
 
 def _backtest(head: Head, table: log.Table, weather: Readings) -> dict[str, Any]:
     table = table[log.learnable(head, table)]
-    times, loads = table[:, log.TIME].astype(np.int64), table[:, log.LOAD]
+    times = table[:, log.TIME].astype(np.int64)
+    loads = table[:, log.LOAD]
     known_ahead = {
         name: values
         for name, values in weather.features_at(times).items()

@@ -85,9 +85,11 @@ async def get_forecasts(request: Request, wanted: InQuery) -> Response:
 
     For the next page, pass `next` as `after`, or follow the `Link` header.
     """
-    engine, key = replies.engine_of(request), key_of(request.scope)
+    engine = replies.engine_of(request)
+    key = key_of(request.scope)
     given = wanted.model_dump(include=_FOR_EACH_SERIES, exclude_none=True)
-    asked, prefixes = query.validated(ForecastRequest, given), key.within(wanted.prefix)
+    asked = query.validated(ForecastRequest, given)
+    prefixes = key.within(wanted.prefix)
     answer: Answering = partial(answer_to, request, asked=asked)
     if wanted.total:
         names, answer = await _with_members(request, wanted, wanted.total, asked)
@@ -193,7 +195,8 @@ async def _replies(
 
 
 async def _as_json(made: Replies, following: str | None) -> AsyncIterator[bytes]:
-    skipped, comma = [], b""
+    skipped = []
+    comma = b""
     yield b'{"forecasts":['
     async for reply in made:
         if isinstance(reply, bytes):

@@ -54,7 +54,9 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
+        method = scope["method"]
+        path = scope["path"]
+        headers = dict(scope["headers"])
         endpoint = self._busiest.get((method, path))
         status = 0
         unaudited: bytes | None = None
@@ -123,8 +125,10 @@ class Gate:
             self._pending_bytes -= len(body)
 
     async def _read(self, path: str, receive: Receive, body: bytearray) -> None:
-        patience, now = self._settings.request_timeout, asyncio.get_running_loop().time
-        deadline, more = now() + patience, True
+        patience = self._settings.request_timeout
+        now = asyncio.get_running_loop().time
+        deadline = now() + patience
+        more = True
         while more:
             try:
                 async with asyncio.timeout_at(deadline):
@@ -135,7 +139,8 @@ class Gate:
                 ) from None
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
-            part, more = message.get("body", b""), message.get("more_body", False)
+            part = message.get("body", b"")
+            more = message.get("more_body", False)
             body += part
             self._pending_bytes += len(part)
             self._check_room(path, len(body), 0)

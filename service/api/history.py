@@ -65,7 +65,8 @@ def _readings(past: Past) -> Iterator[dict[str, Any]]:
     head, table, forecasts, _ = past
     flags = tables.within(head.exclusions, table[:, log.TIME])
     for row, excluded in zip(table.tolist(), flags.tolist(), strict=True):
-        at, values = int(row[log.TIME]), [None if isnan(value) else value for value in row]
+        at = int(row[log.TIME])
+        values = [None if isnan(value) else value for value in row]
         fixed = [format_stamp(at), *values[log.LOAD : log.FEATURES], excluded]
         features = zip(head.columns, values[log.FEATURES :], strict=True)
         reading: dict[str, Any] = dict(zip(_COLUMNS, fixed, strict=True))
@@ -74,8 +75,10 @@ def _readings(past: Past) -> Iterator[dict[str, Any]]:
         if COMPLETENESS in head.columns:
             reading["completeness"] = reading["features"].pop(COMPLETENESS, 1.0)
         if forecasts:
-            own = {name: points[at] for name, points in forecasts.items() if at in points}
-            reading["forecasts"] = {name: replies.kept(point) for name, point in own.items()}
+            at_this_time = {name: points[at] for name, points in forecasts.items() if at in points}
+            reading["forecasts"] = {
+                name: replies.kept(point) for name, point in at_this_time.items()
+            }
         yield reading
 
 
@@ -85,7 +88,8 @@ def _as_json(series: str, past: Past) -> Response:
 
 
 def _as_csv(past: Past) -> Response:
-    head, names = past.head, list(past.forecasts)
+    head = past.head
+    names = list(past.forecasts)
     columns = [*_COLUMNS, *(["completeness"] if COMPLETENESS in head.columns else [])]
     features = list(dict.fromkeys(map(words.feature_of, head.feature_columns)))
     rows = [[*columns, *(f"features.{n}" for n in features), *(f"forecasts.{n}" for n in names)]]

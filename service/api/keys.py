@@ -53,8 +53,8 @@ class Key:
 
     def within(self, prefix: str) -> Prefixes:
         """Those of the key's ids that also start with `prefix`."""
-        own = (one for one in self.prefixes if one.startswith(prefix))
-        return (prefix,) if self.reaches(prefix) else tuple(own)
+        narrower = (one for one in self.prefixes if one.startswith(prefix))
+        return (prefix,) if self.reaches(prefix) else tuple(narrower)
 
     def told(self, message: str) -> str:
         """An error's message, unless it names what this key may not know of."""
@@ -92,7 +92,8 @@ class Keyring:
     """Raises `Invalid` if the file is broken at first. Later, that can only end keys."""
 
     def __init__(self, settings: Settings, broken: Gauge) -> None:
-        self._path, self._broken = settings.keys_file, broken
+        self._path = settings.keys_file
+        self._broken = broken
         fixed = {
             Key("api_key", "write"): settings.api_key,
             Key("read_key", "read"): settings.read_key,
@@ -110,7 +111,8 @@ class Keyring:
         last = self._content
         while self._path:
             await asyncio.sleep(_EVERY)
-            before, last = last, await asyncio.to_thread(_read, self._path)
+            before = last
+            last = await asyncio.to_thread(_read, self._path)
             if before == last != self._content:
                 self._take(last)
 

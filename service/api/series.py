@@ -129,12 +129,16 @@ async def set_weather(request: Request, series: Id, body: requests.Weather) -> R
 
 
 async def detail(request: Request, series: str) -> dict[str, Any]:
-    engine, key = replies.engine_of(request), key_of(request.scope)
+    engine = replies.engine_of(request)
+    key = key_of(request.scope)
     head, members, features, runlengths, station = await queries.describe(engine, series)
     await attention.corrupt(engine, [series])
     shown = head.station if head.station and key.reaches(head.station) else None
-    spans = ((n, span) for n, own in members.spans.items() if key.reaches(n) for span in own)
-    entry, lacking = replies.entry(engine, series, head), _about(head.station, station)
+    spans = (
+        (n, span) for n, of_member in members.spans.items() if key.reaches(n) for span in of_member
+    )
+    entry = replies.entry(engine, series, head)
+    lacking = _about(head.station, station)
     return entry | {
         "conditions": [*entry["conditions"], *(["no_weather"] if lacking and shown else [])],
         "agent": orjson.loads(head.agent),

@@ -95,7 +95,9 @@ async def put_station_weather(request: Request, name: Id) -> Response:
 
     A feature that a row leaves out keeps its value, and null clears it. An error stores nothing.
     """
-    engine, body, notes = replies.engine_of(request), await request.body(), list[str]()
+    engine = replies.engine_of(request)
+    body = await request.body()
+    notes = list[str]()
     if request.headers.get("content-type", "").lower().startswith("text/csv"):
         options = query.validated(files.ReadOptions, dict(request.query_params))
         rows, notes = await _from_csv(engine, name, body, options)
@@ -200,7 +202,7 @@ def _page(name: str, head: StationHead, table: Table, following: str | None, csv
     ]
     if csv:
         names = words.features_of(head.columns)
-        lines = ([at, *map(own.get, names)] for at, own in rows)
+        lines = ([at, *map(features.get, names)] for at, features in rows)
         return Response(replies.csv_of([["timestamp", *names], *lines]), media_type="text/csv")
-    weather = [{"timestamp": at, "features": own} for at, own in rows]
+    weather = [{"timestamp": at, "features": features} for at, features in rows]
     return replies.json({"station": name, "weather": weather, "next": following})

@@ -83,7 +83,8 @@ def _from_table(
     outcome.rejected += [(int(row), f"line {line}: {why}") for row, line, why in table.rejected]
     outcome.notes += table.notes
     settings = options.model_dump(include={"timezone", "measure"}, exclude_none=True)
-    rows, origins = {}, {}
+    rows = {}
+    origins = {}
     for name, series in (table.series | table.measured).items():
         try:
             check_series(name)

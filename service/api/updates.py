@@ -41,7 +41,8 @@ async def update(request: Request) -> Response:
     200: every row is durably stored, and sending it again changes nothing. 422: the rows in
     `rejected` were refused and the others stored. 503: send it all again.
     """
-    engine, key = replies.engine_of(request), key_of(request.scope)
+    engine = replies.engine_of(request)
+    key = key_of(request.scope)
     body = await request.body()
     outcome = Outcome()
     origins: dict[str, Origin] = {}

@@ -78,8 +78,10 @@ class Broker:
         elif ca_file:
             raise Invalid("--broker-ca-file is for a broker whose address starts with mqtts://.")
         client.reconnect_delay_set(1, _LONGEST_WAIT)
-        client.on_connect, client.on_connect_fail = self._connected, self._unreachable
-        client.on_subscribe, client.on_message = self._subscribed, self._received
+        client.on_connect = self._connected
+        client.on_connect_fail = self._unreachable
+        client.on_subscribe = self._subscribed
+        client.on_message = self._received
         client.on_disconnect = self._disconnected
 
     def __enter__(self) -> Self:

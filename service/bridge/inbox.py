@@ -58,7 +58,7 @@ class Inbox:
         self._may_lack_some = False
         self._burst = 0
         self._last_id: int | None = None
-        self._last_heard = 0.0
+        self._last_seen = 0.0
 
     def put(self, packet: MQTTMessage, is_new: bool) -> None:
         payload = bytes(packet.payload) if is_new else b""
@@ -107,7 +107,7 @@ class Inbox:
     def wants_resend(self) -> bool:
         """Whether to connect anew now, for the messages that the broker counts as sent."""
         with self.lock:
-            if time.monotonic() - self._last_heard > _PAUSE:
+            if time.monotonic() - self._last_seen > _PAUSE:
                 self._end_burst()
             return self._may_lack_some and not self._messages
 
@@ -137,10 +137,10 @@ class Inbox:
         """In traffic without a pause, a skipped message shows as a leap in the packets' ids."""
         now = time.monotonic()
         follows = self._last_id is None or packet.mid == self._last_id % _LAST_ID + 1
-        if now - self._last_heard > _PAUSE or (packet.qos and not follows and not packet.dup):
+        if now - self._last_seen > _PAUSE or (packet.qos and not follows and not packet.dup):
             self._end_burst()
         self._burst += 1
-        self._last_heard = now
+        self._last_seen = now
         if packet.qos:
             self._last_id = packet.mid
 

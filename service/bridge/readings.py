@@ -132,7 +132,7 @@ def _gap_marks(meter: Meter, row: Row) -> list[float]:
     open_step_end = settings.last_reading + 2 * settings.step
     if arrival.outage_end < open_step_end:
         return []
-    # If the meter was still heard late in the open step, its next sample undoes the first mark.
+    # If the meter was still sending late in the open step, its next sample undoes the first mark.
     return [open_step_end - _SPOILING_SHARE * settings.step, open_step_end, last_mark]
 
 

@@ -130,9 +130,11 @@ def backtest(
     warnings = zone_notes(table, settings.timezone)
     typer.echo("\n".join([*notes, *warnings]))
 
-    frames, sections = [], {}
+    frames = []
+    sections = {}
     for name, series in table.series.items():
-        forecaster, expected = forecasters[name], modelling.weather_at(weather, series.times)
+        forecaster = forecasters[name]
+        expected = modelling.weather_at(weather, series.times)
         if expected and future_weather:
             expected = series.features | expected
         readings = Readings(series.times, series.loads, series.features, expected)

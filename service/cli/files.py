@@ -30,7 +30,9 @@ def inspect(
     typer.echo("\n".join(table.notes))
     for name, series in list(table.series.items())[:_SHOWN_SERIES]:
         typer.echo(f"\n{describe(name, series)}")
-        low, mean, high = series.loads.min(), series.loads.mean(), series.loads.max()
+        low = series.loads.min()
+        mean = series.loads.mean()
+        high = series.loads.max()
         typer.echo(f"  load from {low:.8g} to {high:.8g}, mean {mean:.8g}")
     if len(table.series) > _SHOWN_SERIES:
         typer.echo(f"\nand {len(table.series) - _SHOWN_SERIES:,} more series.")

@@ -75,7 +75,8 @@ def forecast(
         came = modelling.lay_beneath(table, fetched, "--at: Open-Meteo") | came
     weather = modelling.weather_of(weather_forecast, file, table, weather_timezone)
     use_device(settings.device)
-    notes, frames = [*table.notes, *zone_notes(table, settings.timezone)], []
+    notes = [*table.notes, *zone_notes(table, settings.timezone)]
+    frames = []
     for name, series in table.series.items():
         forecaster = modelling.forecaster_of(series, settings)
         grid = grid_of(series, forecaster.timezone, load_unit)

@@ -86,8 +86,8 @@ def lay_beneath(table: Table, weather: Mapping[str, Series], source: str) -> dic
         features = weather_at(weather, series.times)
         if not any(np.isfinite(values).any() for values in features.values()):
             raise FileError(f"{source} has no row within the time of {name!r}. Check its dates.")
-        for feature, own in series.features.items():
-            features[feature] = np.where(np.isnan(own), features.get(feature, np.nan), own)
+        for feature, in_file in series.features.items():
+            features[feature] = np.where(np.isnan(in_file), features.get(feature, np.nan), in_file)
         table.series[name] = replace(series, features=features)
     if again := copies.find(list(table.series.values())):
         table.notes.append(f"Left out, as the load again: {listed(again)}.")

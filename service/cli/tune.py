@@ -83,7 +83,8 @@ def tune(
     typer.echo(f"Tuning {method} on {len(readings):,} readings…", err=True)
     table = _sweep(method, default, readings)
     tuned = replace(default, agent=AgentSpec(table).recipe())
-    tuned_error, default_error = _error(tuned, readings), _error(default, readings)
+    tuned_error = _error(tuned, readings)
+    default_error = _error(default, readings)
     typer.echo(
         f"# Mean absolute error an hour ahead, on the {len(readings):,} readings tuned on:\n"
         f"# {tuned_error:,.6g} for {method} as below, and {default_error:,.6g} for the default."

@@ -59,7 +59,8 @@ async def _upgrade(engine: "Engine") -> tuple[Counter[bool], list[str]]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     try:
         with Progress(*columns, console=Console(stderr=True)) as progress:
-            task, after = progress.add_task("Series", total=await engine.store.count()), ""
+            task = progress.add_task("Series", total=await engine.store.count())
+            after = ""
             while names := await engine.store.names(after, _PAGE):
                 heads = await engine.heads(names)
                 await asyncio.gather(*map(one, heads, heads.values()))

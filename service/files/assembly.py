@@ -27,22 +27,23 @@ class Assembly:
     def regridded(self, name: str, placement: Placement, zone: str) -> tuple[Series, str]:
         """From rows that state lengths other than the step; and a note that says how."""
         rows, starts = self._in_order(name, placement)
-        stated, step = pd.Series(self._rows.timing_of(name).lengths[rows]), placement.step
-        own = np.asarray(stated.where(stated > 0).ffill().bfill().fillna(step), float)
-        shown = " and ".join(format_duration(int(one)) for one in np.unique(own))
+        stated = pd.Series(self._rows.timing_of(name).lengths[rows])
+        step = placement.step
+        row_lengths = np.asarray(stated.where(stated > 0).ffill().bfill().fillna(step), float)
+        shown = " and ".join(format_duration(int(one)) for one in np.unique(row_lengths))
         if not ((unit := self._rows.units[name]) and (unit.is_energy or unit.is_power)):
             raise FileError(
                 f"Rows of {shown} must make steps of {format_duration(step)}, and the file states "
                 "no unit. Give --measure energy to add them up, or --average for a power."
             )
         steps = Grid.local(step, zone, starts[0])
-        if (own == step).any():
-            steps = steps._replace(phase=int(starts[own == step][0] % step))
+        if (row_lengths == step).any():
+            steps = steps._replace(phase=int(starts[row_lengths == step][0] % step))
         loads, features, rivals = self._columns(name, rows)
-        times, loads = lengths.regridded(starts, own, loads, steps, unit.is_energy)
+        times, loads = lengths.regridded(starts, row_lengths, loads, steps, unit.is_energy)
 
         def alike(values: Floats, summed: bool) -> Floats:
-            known, found = lengths.regridded(starts, own, values, steps, summed)
+            known, found = lengths.regridded(starts, row_lengths, values, steps, summed)
             return np.asarray(pd.Series(found, known).reindex(times), float)
 
         series = Series(
@@ -66,7 +67,8 @@ class Assembly:
         steps = Grid.local(measured.step, zone, measured.times[0])
         starts, values = to_steps(measured.method, measured.times, values, steps, final=True)
         columns = iter(values.T.copy())
-        loads, features = next(columns), {key: next(columns) for key in features}
+        loads = next(columns)
+        features = {key: next(columns) for key in features}
         rows = measured.rows[np.searchsorted(measured.times, starts + steps.step) - 1]
         rivals = dict(zip(rivals, columns, strict=True))
         return Series(steps.step, starts.astype(np.int64), loads, features, rows, rivals)
@@ -78,7 +80,8 @@ class Assembly:
         self, name: str, rows: Ints
     ) -> tuple[Floats, dict[str, Floats], dict[str, Floats]]:
         """The loads, the features and the rivals."""
-        numbers, layout = self._rows.numbers, self._layout
+        numbers = self._rows.numbers
+        layout = self._layout
         features = {key: numbers[column][rows] for key, column in layout.features.items()}
         rivals = {column: numbers[column][rows] for column in layout.rivals}
         return numbers[self._rows.series[name][0]][rows], features, rivals

@@ -57,7 +57,8 @@ def to_utc(wall: Floats, zone: str) -> tuple[Floats, Mask]:
     repeated = np.flatnonzero(early < late)
     if len(repeated):
         moves = np.sign(np.diff(wall))
-        rising, falling = (moves > 0).sum(), (moves < 0).sum()
+        rising = (moves > 0).sum()
+        falling = (moves < 0).sum()
         in_order = max(rising, falling) >= 2 * min(rising, falling)
         repeated = repeated if rising >= falling else repeated[::-1]
         days = (wall[repeated] + 12 * HOUR) // DAY
@@ -116,10 +117,12 @@ def periods_to_utc(days: Floats, periods: Floats, length: int, zone: str) -> tup
         summary["repeated"].to_numpy(bool) | (summary["period"].to_numpy() == DAY // length - 1)
     )
     outside = (periods < 0) | (periods * length >= np.where(by_clock, DAY, day_length))
-    instants, skipped = midnight + periods * length, outside
+    instants = midnight + periods * length
+    skipped = outside
     if by_clock.any():
         on_clock, never = to_utc(days + periods * length, zone)
-        instants, skipped = np.where(by_clock, on_clock, instants), outside | (by_clock & never)
+        instants = np.where(by_clock, on_clock, instants)
+        skipped = outside | (by_clock & never)
     return np.where(skipped, np.nan, instants), skipped
 
 

@@ -49,19 +49,24 @@ def _parts(total: Floats, columns: dict[str, Floats]) -> list[str]:
 
 def _is_copy(values: Floats, loads: Floats) -> bool:
     rows = np.flatnonzero(np.isfinite(values + loads))[-_MOST_ROWS:]
-    values, loads = values[rows], loads[rows]
+    values = values[rows]
+    loads = loads[rows]
     if len(rows) <= _FEWEST_CHANGES or np.isin(values, (0, 1)).all():
         return False
-    rises, own, of_loads = np.diff(values), _last_place(values), _last_place(loads)
+    rises = np.diff(values)
+    of_values = _last_place(values)
+    of_loads = _last_place(loads)
     return (
-        _proportional(values, loads, own, of_loads)
-        or _proportional(rises, loads[1:], 2 * own[1:], of_loads[1:])
-        or _proportional(rises, loads[:-1], 2 * own[1:], of_loads[1:])
+        _proportional(values, loads, of_values, of_loads)
+        or _proportional(rises, loads[1:], 2 * of_values[1:], of_loads[1:])
+        or _proportional(rises, loads[:-1], 2 * of_values[1:], of_loads[1:])
     )
 
 
 def _proportional(u: Floats, y: Floats, u_places: Floats, y_places: Floats) -> bool:
-    u_size, y_size, change = abs(u[1:]) + abs(u[:-1]), abs(y[1:]) + abs(y[:-1]), abs(np.diff(y))
+    u_size = abs(u[1:]) + abs(u[:-1])
+    y_size = abs(y[1:]) + abs(y[:-1])
+    change = abs(np.diff(y))
     allowed = (y_places[1:] * u_size + u_places[1:] * y_size) / 2 + _PRECISION * u_size * y_size
     miss = abs(u[:-1] * y[1:] - u[1:] * y[:-1])
     kept = (miss < np.minimum(allowed, _MOST_ROUNDING * change * u_size))[change > 0]

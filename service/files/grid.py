@@ -26,7 +26,8 @@ def refuse_if_coarse(wall: Floats, step: int | None, one_date: bool) -> None:
 
     A file of `one_date` and no time of day shows no spacing, but is a day's too.
     """
-    gaps, spacing = np.diff(np.unique(wall.round())), usual_spacing(wall)
+    gaps = np.diff(np.unique(wall.round()))
+    spacing = usual_spacing(wall)
     whole_days = (gaps > DAY / 2) & (abs(gaps - (gaps / DAY).round() * DAY) <= HOUR)
     daily = whole_days.all() and len(gaps) > (0 if wall[0] % DAY == 0 else 1)
     if one_date or (daily and gaps.min() <= _LONGEST_MONTH):

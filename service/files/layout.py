@@ -225,8 +225,8 @@ def _load_column(names: list[str], numeric: list[str]) -> str:
 
 def feature_name(column: str) -> str:
     header, _, word = column.partition(worded.IS)
-    own = _EXPORTED.fullmatch(header)
-    name = own[1] if own else slug(header)[:56].strip("_") or "feature"
+    exported = _EXPORTED.fullmatch(header)
+    name = exported[1] if exported else slug(header)[:56].strip("_") or "feature"
     return words.column_of(name, word) if word else name
 
 
@@ -235,8 +235,9 @@ def _feature_names(columns: list[str], loads: list[str]) -> dict[str, str]:
     features: dict[str, str] = {}
     for column in columns:
         if column not in loads:
-            name, own = feature_name(column), _EXPORTED.fullmatch(column)
-            while name in features or (not own and name in ("timestamp", "load", "series")):
+            name = feature_name(column)
+            exported = _EXPORTED.fullmatch(column)
+            while name in features or (not exported and name in ("timestamp", "load", "series")):
                 name += "_2"
             features[name] = column
     return dict(sorted(features.items()))

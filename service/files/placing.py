@@ -78,7 +78,9 @@ def place(
     refused = {}
     if zone is None:
         local = np.isnan(timing.offsets[rows])
-        refused[_NO_ZONE], rows, zone = rows[local], rows[~local], "UTC"
+        refused[_NO_ZONE] = rows[local]
+        rows = rows[~local]
+        zone = "UTC"
     if not len(rows):
         return Placement(step or HOUR, rows, rows, np.empty(0), refused, "")
     stated = lengths.common_step(timing.lengths[rows])
@@ -96,7 +98,8 @@ def place(
     refused[f"does not exist {because}. {_FIXED_CLOCK}"] = rows[skipped]
     unsettled = rows[np.isnan(times) & ~skipped]
     refused[f"occurs twice {because}, and nothing says which is meant. {_FIXED_CLOCK}"] = unsettled
-    rows, times = rows[~np.isnan(times)], times[~np.isnan(times)]
+    rows = rows[~np.isnan(times)]
+    times = times[~np.isnan(times)]
     if method and step is None and spacing not in STEPS:
         grid.refuse_if_coarse(times, HOUR, one_date=False)
         raise FileError("These rows do not show what step to make of them. Add one: --step 1h.")
@@ -109,7 +112,8 @@ def place(
         starts = (times // step * step).astype(np.int64)
         return Placement(step, rows, starts, times, refused, note, ends, uneven=True)
     starts, on_grid = grid.snap(times, step)
-    between, strays = f"between steps of {format_duration(step)}", (~on_grid).sum()
+    between = f"between steps of {format_duration(step)}"
+    strays = (~on_grid).sum()
     if strays > max(2, len(rows) / 20):
         raise FileError(f"{strays:,} of {len(rows):,} readings lie {between}. {_OFF_GRID}.")
     refused[f"lies {between}. {_OFF_GRID}"] = rows[~on_grid]

@@ -9,7 +9,8 @@ from .columns import named, slug
 from .numbers import FALSE, TRUE
 from .table import Mask
 
-MISSING, FORECAST = "missing", "forward estimate"
+MISSING = "missing"
+FORECAST = "forward estimate"
 _HEADER = "status|quality|state|flag|validity|validation|qualit[äé]t?|statut|estado|laatu|kvalitet"
 _PLAINLY = r"(?<!not )\b(?:invalid|void)\b"
 _NO_READING = (
@@ -21,7 +22,8 @@ _FORESEEN = f"^(?:{FORECAST}|forecast|projected)$"
 
 def find_marks(cells: pd.DataFrame, words: Iterable[str], weather: bool) -> dict[str, Mask]:
     """For each such column, the rows that it marks. `words` are the columns that hold text."""
-    marks, ruled_out = {}, _NO_READING if weather else f"{_NO_READING}|{_FORESEEN}"
+    marks = {}
+    ruled_out = _NO_READING if weather else f"{_NO_READING}|{_FORESEEN}"
     for name in words:
         distinct = cells[name].drop_duplicates()
         spaced = distinct.str.lower().str.replace("_", " ")

@@ -79,7 +79,8 @@ def scan(
     sheet = forms.plain_table(Upload(data, options, text_only))
     implied = {name: value for name, value in sheet.implied.items() if not getattr(options, name)}
     for name in ("stamps", "measure"):
-        flag, stated = getattr(options, name), sheet.implied.get(name)
+        flag = getattr(options, name)
+        stated = sheet.implied.get(name)
         # Adding up or averaging a file's intervals is no contradiction.
         if flag and stated and flag != stated and flag not in ("energy", "sample"):
             sheet.notes.append(f"--{name} {flag} is followed, though the file says {stated}.")
@@ -107,8 +108,11 @@ class Source:
     """A file whose columns and series are known, and whose stamps await their zone."""
 
     def __init__(self, rows: Rows, options: ReadOptions, weather: bool) -> None:
-        self._rows, self._options, self._weather = rows, options, weather
-        self._layout, self._timing = rows.layout, rows.layout.timing
+        self._rows = rows
+        self._options = options
+        self._weather = weather
+        self._layout = rows.layout
+        self._timing = rows.layout.timing
 
     @property
     def names(self) -> list[str]:
@@ -127,17 +131,21 @@ class Source:
         Rows that would make more than `max_readings` are refused before any is made.
         """
         given = {name: (known or {}).get(name, Known()) for name in self.names}
-        for name, own in given.items():
-            if not (self._options.measure or own.measure or self._stated(name) == "register"):
+        for name, one in given.items():
+            if not (self._options.measure or one.measure or self._stated(name) == "register"):
                 self._check_measure(name)
         readings = {order: self._place(days, given) for order, days in self._rows.days.items()}
         placements, date_note = self._settle_dates(readings)
         if max_readings is not None:
             self._check_size(placements, given, max_readings)
         assembly = Assembly(self._rows, self._options)
-        series, measured, rejected, methods = {}, {}, list(self._rows.rejected), []
+        series = {}
+        measured = {}
+        rejected = list(self._rows.rejected)
+        methods = []
         for name in self.names:
-            placement, zone = placements[name], self._zone(name, given[name]) or "UTC"
+            placement = placements[name]
+            zone = self._zone(name, given[name]) or "UTC"
             for reason, rows in placement.refused.items():
                 rejected += self._rows.rejections(rows, self._timing.columns, reason)
             if not len(placement.rows):
@@ -146,14 +154,17 @@ class Source:
             unit = units.of_steps(self._rows.units[name], method)
             if method:
                 measured[name] = replace(assembly.measured(name, placement, method), unit=unit)
-                one, how = assembly.filled(name, measured[name], zone), _METHODS[method]
+                one = assembly.filled(name, measured[name], zone)
+                how = _METHODS[method]
             elif placement.uneven:
                 one, how = assembly.regridded(name, placement, zone)
             else:
-                one, how = assembly.on_grid(name, placement), ""
+                one = assembly.on_grid(name, placement)
+                how = ""
             methods.append("" if self._weather else how)
             if len(one.times):
-                shown, likely = self._shown_zone(name, placement), self._likely_zone(placement)
+                shown = self._shown_zone(name, placement)
+                likely = self._likely_zone(placement)
                 series[name] = replace(one, zone=shown, likely_zone=likely, unit=unit)
         too_long = np.unique(
             [row for name in self.names for row in self._too_long(name, given[name])]
@@ -165,7 +176,8 @@ class Source:
                 f"Every load is missing in {listed(self._layout.loads)}. Check --load-column."
             )
         all_series: list[Series | Measured] = [*series.values(), *measured.values()]
-        again, labels = copies.find(all_series), self._labels(all_series, given)
+        again = copies.find(all_series)
+        labels = self._labels(all_series, given)
         for one_series, feature in product(all_series, again + labels):
             del one_series.features[feature]
         duplicates = sum(placement.repeats for placement in placements.values())
@@ -232,11 +244,13 @@ class Source:
             )
 
     def _stated(self, name: str) -> Measure:
-        measures, rows = self._layout.sheet.measures, self._rows.series[name][1]
+        measures = self._layout.sheet.measures
+        rows = self._rows.series[name][1]
         return measures[rows[0]] if measures and len(rows) else "interval"
 
     def _named_zone(self, name: str) -> str | None:
-        stated, rows = self._timing.zones, self._rows.series[name][1]
+        stated = self._timing.zones
+        rows = self._rows.series[name][1]
         return (stated.iloc[rows[0]] or None) if stated is not None and len(rows) else None
 
     def _zone(self, name: str, known: Known) -> str | None:
@@ -258,7 +272,8 @@ class Source:
         column, rows = self._rows.series[name]
         rows = rows[np.isfinite(self._rows.numbers[column][rows])]
         rows = rows[np.argsort(self._rows.times[rows], kind="stable")]
-        times, values = self._rows.times[rows], self._rows.numbers[column][rows]
+        times = self._rows.times[rows]
+        values = self._rows.numbers[column][rows]
         doubts.refuse_if_register(column, times, values)
         lengths = self._rows.timing_of(name).lengths[rows]
         if self._stated(name) == "interval" and np.isnan(lengths).all():
@@ -270,12 +285,14 @@ class Source:
         placements = {}
         usual = None
         for name, (_, rows) in sorted(self._rows.series.items(), key=lambda s: -len(s[1][1])):
-            known, method = given[name], self._method(name, given[name])
+            known = given[name]
+            method = self._method(name, given[name])
             timing = self._rows.timing_of(name)
             rows = rows[~np.isin(rows, self._too_long(name, known))]
             if method == "sample":  # a row without a number ends the one before it
                 rows = np.sort(np.r_[rows, self._rows.blanks[name]])
-            few, stated = len(rows) < grid.FEW_ROWS, (timing.lengths[rows] > 0).any()
+            few = len(rows) < grid.FEW_ROWS
+            stated = (timing.lengths[rows] > 0).any()
             step = options.step or known.step or (usual if few and not stated else None)
             if known.new and not (options.step or options.average):
                 spacing = grid.usual_spacing(days[rows] + timing.values[rows])
@@ -319,7 +336,7 @@ class Source:
         """Words that change in no series, such as a town's, unless named or known as features."""
         if self._options.features:
             return []
-        kept = {feature for own in given.values() for feature in own.features}
+        kept = {feature for one in given.values() for feature in one.features}
         columns = list(filter(words.is_worded, self._layout.features))
         for one in all_series:
             used = [name for name in columns if (one.features[name] > 0).any()]

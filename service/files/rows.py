@@ -54,7 +54,8 @@ class Rows:
         for column in layout.features.values() if keep_unloaded else ():
             kept |= np.isfinite(self.numbers[column])
         for name, (load, rows) in self._group(usable, loads, options).items():
-            absent, bad = np.isnan(self.numbers[load][rows]), unreadable[load][rows]
+            absent = np.isnan(self.numbers[load][rows])
+            bad = unreadable[load][rows]
             absent &= bad | ~kept[rows]
             self.series[name] = load, rows[~absent]
             quoted = layout.loads if layout.summed else [load]
@@ -88,14 +89,16 @@ class Rows:
 
     def _text(self, rows: Ints, columns: Sequence[str]) -> "pd.Series[str]":
         cells = self.layout.sheet.cells[list(columns)].take(rows)
-        first, others = cells.iloc[:, 0], cells.iloc[:, 1:]
+        first = cells.iloc[:, 0]
+        others = cells.iloc[:, 1:]
         return first.str.cat(others, sep=" ") if len(columns) > 1 else first
 
     def _parse_numbers(
         self, options: ReadOptions, timed: Mask
     ) -> tuple[dict[str, Floats], dict[str, Mask]]:
         """Each column's numbers, and where it has something else that does not mean missing."""
-        layout, sheet = self.layout, self.layout.sheet
+        layout = self.layout
+        sheet = self.layout.sheet
         names = [*layout.loads, *layout.features.values(), *layout.rivals]
         columns = {name: sheet.cells[name].str.normalize("NFKC") for name in names}
         for name in names:
@@ -124,7 +127,8 @@ class Rows:
             columns = [column for column in subjects if column in self.numbers]
             rows = np.flatnonzero(marked & timed)
             for column in columns:
-                self.numbers[column][rows], unreadable[column][rows] = np.nan, False
+                self.numbers[column][rows] = np.nan
+                unreadable[column][rows] = False
             if columns and len(rows):
                 self.notes.append(
                     f"Values of {listed(columns)} left out, as {name!r} says "
@@ -140,26 +144,29 @@ class Rows:
             if column is None or not len(rows):
                 found[name] = units.in_header(load)
                 continue
-            values, stated = self.numbers[load][rows], self.layout.sheet.cells[column].take(rows)
+            values = self.numbers[load][rows]
+            stated = self.layout.sheet.cells[column].take(rows)
             self.numbers[load][rows], (*others, unit) = units.in_latest(
                 values, stated, self.times[rows]
             )
             foreign = np.isnan(self.numbers[load][rows]) & ~np.isnan(values)
             reason = f"is no multiple of {unit.name}. Give --series-column {column!r} to keep both"
             self.rejected += self.rejections(rows[foreign], [column], reason)
-            self.series[name], found[name] = (load, rows[~foreign]), unit
+            self.series[name] = (load, rows[~foreign])
+            found[name] = unit
             converted = " and ".join(other.name for other in others if other.base == unit.base)
             shown = f"{unit.name}, converted from {converted} in part" if converted else unit.name
             names[shown].append(name)
-        for shown, own in names.items():
+        for shown, having in names.items():
             if shown:
-                self.notes.append(f"Unit: {shown}{f', for {listed(own)}' * (len(found) > 1)}.")
+                self.notes.append(f"Unit: {shown}{f', for {listed(having)}' * (len(found) > 1)}.")
         return found
 
     def _add_up(self, unreadable: dict[str, Mask]) -> str:
         """Where the columns take turns, as tariffs do, an empty cell is a zero."""
         columns = self.layout.loads
-        name, parts = " + ".join(columns), np.array([self.numbers[load] for load in columns])
+        name = " + ".join(columns)
+        parts = np.array([self.numbers[load] for load in columns])
         total = parts.sum(0)
         if ((np.nan_to_num(parts) != 0).sum(0) > 1).mean() < _OVERLAP:
             total = np.where((np.nan_to_num(parts) != 0).any(0), np.nansum(parts, 0), total)
@@ -183,7 +190,8 @@ class Rows:
     def _group(
         self, rows: Ints, loads: list[str], options: ReadOptions
     ) -> dict[str, tuple[str, Ints]]:
-        layout, wanted = self.layout, options.series and re.sub(_SPACES, " ", options.series)
+        layout = self.layout
+        wanted = options.series and re.sub(_SPACES, " ", options.series)
         if layout.series_columns:
             names = self._text(rows, layout.series_columns)
             names = names.str.replace(_SPACES, " ", regex=True).replace("", "default")

@@ -74,9 +74,11 @@ class Sheet:
 def below_header(rows: list[Line], plain_points: bool, notes: list[str]) -> Sheet:
     at, width = _find_header([_trimmed(row) for _, row in rows[:_SAMPLE]])
     if at is None:
-        names, body = [""] * width, rows
+        names = [""] * width
+        body = rows
     else:
-        names, body = _trimmed(rows[at][1]), rows[at + 1 :]
+        names = _trimmed(rows[at][1])
+        body = rows[at + 1 :]
         if at:
             notes = [*notes, f"The header is on line {rows[at][0]}."]
     width = len(names)

@@ -37,15 +37,18 @@ def by_stamps(
     options: ReadOptions,
     method: Method | None,
 ) -> tuple[Starts, int | None, str]:
-    seconds, offsets = timing.values[rows], timing.offsets[rows]
-    wall, local = days[rows] + seconds, np.isnan(offsets)
+    seconds = timing.values[rows]
+    offsets = timing.offsets[rows]
+    wall = days[rows] + seconds
+    local = np.isnan(offsets)
     spacing = grid.usual_spacing(wall - np.nan_to_num(offsets))
     usual = min((spacing if method or not step else None) or step or 0, HOUR)
     stated = np.isfinite(timing.lengths[rows]).any()
     length = np.nan_to_num(timing.lengths[rows], nan=usual)
 
     def earlier(on_clock: Floats | int, in_utc: Floats | int) -> Starts:
-        times, skipped = wall - on_clock - offsets, np.zeros(len(rows), bool)
+        times = wall - on_clock - offsets
+        skipped = np.zeros(len(rows), bool)
         if local.any():
             times[local], skipped[local] = clock.to_utc((wall - on_clock)[local], zone)
         return Starts(times - in_utc, skipped)
@@ -65,7 +68,8 @@ def by_stamps(
         return earlier(0, 0), spacing, "Each stamp is the instant of its row."
     side, why = _side(timing, seconds, options)
     if side is None and _runs_to_midnight(timing, wall, earlier(0, 0).times, length, zone):
-        side, why = "end", ", as whole days run from a step after midnight to midnight"
+        side = "end"
+        why = ", as whole days run from a step after midnight to midnight"
     if side == "start" and local.all():
         wall = clock.over_skipped_hour(wall, zone)
     if side == "end":
@@ -83,7 +87,8 @@ def _since_previous(ends: Floats, longest: int) -> Floats:
     """The starts of rows of any length. After a gap, a row is as long as the next."""
     distinct, which = np.unique(ends, return_inverse=True)
     gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
-    before, after = gaps[:-1], np.fmin(gaps[1:], longest)
+    before = gaps[:-1]
+    after = np.fmin(gaps[1:], longest)
     is_gap = (before > longest) | ((before > 1.5 * after) & (before > 1.5 * np.roll(before, 1)))
     starts: Floats = (distinct - np.where(is_gap, after, before))[which]
     return starts

@@ -102,7 +102,8 @@ def parse_clock(text: str, zone: str | None = None) -> Clock:
     match = _CLOCK.fullmatch(_UNTIL.split(text)[0])
     if not match:
         return Clock(np.nan, np.nan)
-    hour, minute = int(match["hour"]), int(match["minute"] or 0)
+    hour = int(match["hour"])
+    minute = int(match["minute"] or 0)
     second = float((match["second"] or "0").replace(",", "."))
     if match["half"] and hour <= 12:
         hour = hour % 12 + 12 * (match["half"] in "pP")
@@ -124,10 +125,10 @@ def parse_offset(text: str, zone: str | None = None) -> float:
 @cache
 def _abbreviations(zone: str | None) -> dict[str, float]:
     seasons = [datetime(2020, month, 1, tzinfo=ZoneInfo(zone or "UTC")) for month in (1, 7)]
-    own = {
+    of_zone = {
         str(day.tzname()): offset.total_seconds() for day in seasons if (offset := day.utcoffset())
     }
-    return _ABBREVIATIONS | own
+    return _ABBREVIATIONS | of_zone
 
 
 def parse_dates(dates: "pd.Series[str]", order: DateOrder | None) -> dict[DateOrder, Floats]:
@@ -185,9 +186,11 @@ def spell_numeric(cells: "pd.Series[str]") -> "pd.Series[str] | None":
         return spelt.str.strip().where(run_together, cells)
     typical = values.median()
     if 25_569 <= typical < 80_000:
-        seconds, suffix = (values - 25_569) * DAY, ""
+        seconds = (values - 25_569) * DAY
+        suffix = ""
     elif unit := next((unit for unit in (1, 1e3, 1e6, 1e9) if 3e8 <= typical / unit < 5e9), None):
-        seconds, suffix = values / unit, "Z"
+        seconds = values / unit
+        suffix = "Z"
     else:
         return None
     moments = pd.to_datetime(seconds.where(seconds.between(0, 7e9)).round(), unit="s")

@@ -58,7 +58,9 @@ class Timing:
 
     def roughly(self, days: Mapping[DateOrder, Floats]) -> Floats:
         """Each row's time, to put rows in order before their zone and order of dates are known."""
-        closest = min(days.values(), key=lambda own: np.fmax.reduce(own) - np.fmin.reduce(own))
+        closest = min(
+            days.values(), key=lambda of_day: np.fmax.reduce(of_day) - np.fmin.reduce(of_day)
+        )
         counts = self.numbered and np.isfinite(self.values).any()
         seconds = self.values * DAY / (self.span[1] + 1) if counts else self.values
         return closest + seconds - np.nan_to_num(self.offsets)
@@ -69,7 +71,8 @@ def find_timing(sheet: Sheet, options: ReadOptions, own_zone: bool = True) -> Ti
     found = Candidates(sheet.cells, sheet.kinds, options.time_column)
     choice = found.choose()
     used, dates, clocks, is_start, header = choice
-    name, dates_only = used[-1], len(used) == 1 and not clocks.ne("").any()
+    name = used[-1]
+    dates_only = len(used) == 1 and not clocks.ne("").any()
     counted = name in found.periods
 
     # Numbers of four digits are clock times: 0030, 0100, … 2400.

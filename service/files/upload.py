@@ -31,7 +31,8 @@ class Upload:
     """The format is told by content: operators publish text under the name `.xls`."""
 
     def __init__(self, data: bytes, options: ReadOptions, text_only: bool) -> None:
-        self.data, self.options = data, options
+        self.data = data
+        self.options = options
         self._is_parquet = not text_only and data.startswith(_PARQUET_SIGNATURE)
         self._is_workbook = not text_only and data.startswith(_WORKBOOK_SIGNATURES)
 

@@ -35,5 +35,6 @@ def spell_out(sheet: Sheet, names: Iterable[str], dated: Mask) -> dict[str, list
             added[name] = [f"{name}{IS}{word}" for word in found]
             for column, word in zip(added[name], found, strict=True):
                 flags = pd.Series(cells == word).map({True: "1", False: "0"})
-                sheet.cells[column], sheet.kinds[column] = flags.where(known, ""), Kind.FLAG
+                sheet.cells[column] = flags.where(known, "")
+                sheet.kinds[column] = Kind.FLAG
     return added

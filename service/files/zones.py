@@ -106,13 +106,16 @@ def _year(dates: "pd.Series[str]") -> int:
 
 
 def _in_column(sheet: Sheet, name: str, timezone: str | None) -> Stated | None:
-    cells, kind, zones = sheet.cells[name], sheet.kinds[name], None
+    cells = sheet.cells[name]
+    kind = sheet.kinds[name]
+    zones = None
     if kind is Kind.ZONE:
         offsets = by_value(cells, lambda cell: parse_offset(cell, timezone))
     elif kind is Kind.NUMBER and named(_OFFSET_SECONDS, name):
         offsets = parse_numbers({name: cells}, None, sheet.plain_points, False)[0][name]
     elif cells.str.contains("/").any() and cells.str.lower().isin(_names()).any():
-        offsets, zones = np.full(len(cells), np.nan), cells.str.lower().map(_names()).fillna("")
+        offsets = np.full(len(cells), np.nan)
+        zones = cells.str.lower().map(_names()).fillna("")
     else:
         return None
     stated = listed([cell for cell in cells.unique() if cell], limit=4)
@@ -124,8 +127,8 @@ def _labelled(rows: list[list[str]]) -> Iterator[str]:
     for row, below in pairwise([*rows, []]):
         for place, cell in enumerate(row):
             if label := _LABEL.search(cell):
-                own = cell[label.end() :].strip(":=(). ")
-                yield from (own, *row[place + 1 : place + 2], *below[place : place + 1])
+                after_label = cell[label.end() :].strip(":=(). ")
+                yield from (after_label, *row[place + 1 : place + 2], *below[place : place + 1])
 
 
 @cache

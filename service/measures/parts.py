@@ -30,17 +30,20 @@ def averaged(times: Floats, values: Floats, grid: Grid, final: bool) -> tuple[Fl
 
 def of_energy(times: Floats, values: Floats, grid: Grid, final: bool) -> tuple[Floats, Floats]:
     """An amount belongs to the step of its stamp. Rows that are missing must not lower the sum."""
-    steps, gaps = grid.floor(times), np.diff(times, prepend=np.nan, append=np.nan)
+    steps = grid.floor(times)
+    gaps = np.diff(times, prepend=np.nan, append=np.nan)
     starts, which = np.unique(steps, return_inverse=True)
     too_long = np.fmin(gaps[:-1], gaps[1:]) > _HOLE * grid.step
     sums = np.bincount(which, np.where(too_long, np.nan, values))
 
     # A hole is a long wait between rows that are evenly spaced; or the time before the first row.
-    before, own, after = np.r_[np.nan, gaps[:-2]], gaps[:-1], gaps[1:]
+    before = np.r_[np.nan, gaps[:-2]]
+    gap = gaps[:-1]
+    after = gaps[1:]
     before = np.where(np.isnan(before), after, before)
     even = np.isclose(before, np.where(np.isnan(after), before, after), rtol=0.05)
-    hole = even & (own > _HOLE * before)
-    lost_from = np.where(hole, times - own + before, times)
+    hole = even & (gap > _HOLE * before)
+    lost_from = np.where(hole, times - gap + before, times)
     if times[0] - steps[0] >= ENOUGH * gaps[1]:
         lost_from[0] = steps[0]
     lost_from = np.maximum(lost_from, times - LONGEST_HOLD)

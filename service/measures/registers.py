@@ -20,7 +20,7 @@ NEIGHBOURS = 100
 
 _LEAP = 100  # times the rises around it; a car's charger in a quiet home stays below that
 _LEAPS_TOGETHER = 2  # more such rises than this among the neighbours are real
-_LEAP_WITNESSES = 3  # smaller rises, without which nothing shows what is usual
+_LEAST_SMALLER_RISES = 3  # without which nothing shows what is usual
 _BRIEF_DIP = 3  # rows: at midnight, a longer one is a reset
 _SILENCE = 1.9  # steps: so a row may be late, but one that is missing leaves a gap
 _TICK_NEIGHBOURS = 24  # rises on either side, which show the size of a tick
@@ -35,17 +35,27 @@ def rises(times: Floats, values: Floats, grid: Grid, final: bool) -> tuple[Float
     """A step is complete once there is a row at or after its end, `final` or not."""
     for false in (_dips, _strays):
         true = ~false(times, values, grid)
-        times, values = times[true], values[true]
-    starts, ends, before, after = times[:-1].copy(), times[1:], values[:-1].copy(), values[1:]
-    first, falls = times[0], np.flatnonzero(after < before).tolist()
+        times = times[true]
+        values = values[true]
+    starts = times[:-1].copy()
+    ends = times[1:]
+    before = values[:-1].copy()
+    after = values[1:]
+    first = times[0]
+    falls = np.flatnonzero(after < before).tolist()
     resets = {n: at for n in falls if (at := _reset(times, n, grid)) is not None}
     for span, midnight in resets.items():
-        starts[span], before[span] = midnight, 0
+        starts[span] = midnight
+        before[span] = 0
     if resets and min(resets) < NEIGHBOURS and times[0] - _midnight(times[0], grid) > CLOCK_ERROR:
         first = _midnight(times[0], grid)
-        starts, ends, before, after = np.r_[first, starts], times, np.r_[0, before], values
+        starts = np.r_[first, starts]
+        ends = times
+        before = np.r_[0, before]
+        after = values
 
-    lengths, amounts = ends - starts, tidied(after - before, after)
+    lengths = ends - starts
+    amounts = tidied(after - before, after)
     waited = _waits_for_tick(amounts, lengths, lengths > _SILENCE * grid.step)
     longest = np.where((amounts == 0) | waited, LONGEST_HOLD, _SILENCE * grid.step)
     sound = (amounts >= 0) & (lengths > 0) & (lengths <= longest)
@@ -61,9 +71,11 @@ def _waits_for_tick(amounts: Floats, lengths: Floats, silent: Mask) -> Mask:
 
     Near those, also the ones that rise by a few ticks. Elsewhere that is a sign of lost rows.
     """
-    spans, waited = np.flatnonzero(silent & (amounts > 0)), np.zeros(len(amounts), bool)
+    spans = np.flatnonzero(silent & (amounts > 0))
+    waited = np.zeros(len(amounts), bool)
     others = spans[:, None] + np.r_[-_TICK_NEIGHBOURS:0, 1 : _TICK_NEIGHBOURS + 1]
-    inside, others = (others >= 0) & (others < len(amounts)), others.clip(0, len(amounts) - 1)
+    inside = (others >= 0) & (others < len(amounts))
+    others = others.clip(0, len(amounts) - 1)
     rising = inside & (amounts[others] > 0)
     # Rises on a schedule, such as each day's, may be much alike without being ticks.
     scheduled = abs(lengths[others] - lengths[spans, None]) <= CLOCK_ERROR
@@ -93,7 +105,8 @@ def _dips(times: Floats, values: Floats, grid: Grid) -> Mask:
         elif not reset:
             row = last + 1
             while row < len(values) and values[row] == 0:
-                false[row], row = True, row + 1
+                false[row] = True
+                row = row + 1
     return false
 
 
@@ -110,15 +123,15 @@ def _leaps(rates: Floats, shares: Floats) -> NDArray[np.intp]:
     """The spans whose rise dwarfs those around it. One that is a `share` of a step counts so."""
     padded = np.pad(rates, NEIGHBOURS, constant_values=np.nan)
     suspects = np.flatnonzero(rates > 0)
-    peers, witnesses = np.zeros((2, len(rates)), np.int64)
+    peers, smaller_rises = np.zeros((2, len(rates)), np.int64)
     for offset in sorted(range(-NEIGHBOURS, NEIGHBOURS + 1), key=abs):
         other = padded[suspects + NEIGHBOURS + offset]
         alike = _LEAP * other >= rates[suspects] * shares[suspects]
         peers[suspects] += alike
-        witnesses[suspects] += ~alike & (other > 0)
+        smaller_rises[suspects] += ~alike & (other > 0)
         if not len(suspects := suspects[peers[suspects] <= _LEAPS_TOGETHER]):
             break
-    return suspects[witnesses[suspects] >= _LEAP_WITNESSES]
+    return suspects[smaller_rises[suspects] >= _LEAST_SMALLER_RISES]
 
 
 def _reset(times: Floats, row: int, grid: Grid) -> float | None:

@@ -39,7 +39,9 @@ class Grid(NamedTuple):
         A span adds its rate for each second that it spends in a step. A rate of NaN is unknown.
         """
         known = np.isfinite(rates) & (ends > starts)
-        starts, ends, rates = starts[known], ends[known], rates[known]
+        starts = starts[known]
+        ends = ends[known]
+        rates = rates[known]
         counts = np.ceil((ends - self.floor(starts)) / self.step).astype(np.int64)
         span = np.repeat(np.arange(len(starts)), counts)
         nth = np.arange(len(span)) - np.repeat(np.cumsum(counts) - counts, counts)

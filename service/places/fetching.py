@@ -47,7 +47,8 @@ class Fetcher:
         """Give a station a place, or take it away. Also says whether that created the station."""
 
         async def edit(record: Station) -> tuple[StationHead, bool]:
-            head, is_new = record.head, not record.revision
+            head = record.head
+            is_new = not record.revision
             if is_new:
                 await stations.check_room(self._engine)
             if where is None:
@@ -110,8 +111,10 @@ class Fetcher:
 
     async def _fetch(self, name: str, claimed: Place, needed_from: int) -> None:
         """The forecast if it is old, and else the next piece of the past."""
-        where, now = _coordinates(claimed), int(time.time())
-        fetched_from, fetched_at = claimed.fetched_from, claimed.fetched_at
+        where = _coordinates(claimed)
+        now = int(time.time())
+        fetched_from = claimed.fetched_from
+        fetched_at = claimed.fetched_at
         try:
             if now >= fetched_at + REFRESH:
                 weather = await self._source.forecast(where)

@@ -55,12 +55,14 @@ class RedisStore:
         places = defaultdict(list)
         for place, write in enumerate(writes):
             places[self._buckets[bucket_of(write.series)]].append(place)
-        scripts = [(b, self._script(b, [writes[n] for n in own])) for b, own in places.items()]
+        scripts = [
+            (bucket, self._script(bucket, [writes[place] for place in in_bucket]))
+            for bucket, in_bucket in places.items()
+        ]
+        replies = await self._link.send(scripts, wait=True)
         done: list[bool | BoneError] = [False] * len(writes)
-        for own, reply in zip(
-            places.values(), await self._link.send(scripts, wait=True), strict=True
-        ):
-            for n, place in enumerate(own):
+        for in_bucket, reply in zip(places.values(), replies, strict=True):
+            for n, place in enumerate(in_bucket):
                 done[place] = _unavailable(reply) if isinstance(reply, Exception) else reply[n] == 1
         return done
 
@@ -71,7 +73,8 @@ class RedisStore:
         return bool(_checked(await self._link.send([(bucket, command)], wait=True))[0])
 
     async def names(self, after: str, limit: int, prefix: str = "", text: str = "") -> list[str]:
-        low, high = f"[{prefix}" if prefix > after else f"({after}", f"({prefix}{LAST_CHARACTER}"
+        low = f"[{prefix}" if prefix > after else f"({after}"
+        high = f"({prefix}{LAST_CHARACTER}"
         if text:
             pages = await self._search_buckets(low, high, limit, text)
         else:
@@ -79,7 +82,8 @@ class RedisStore:
         return [name.decode() for name in heapq.nsmallest(limit, chain.from_iterable(pages))]
 
     async def count(self, prefix: str = "", text: str = "") -> int:
-        low, high = f"[{prefix}", f"({prefix}{LAST_CHARACTER}"
+        low = f"[{prefix}"
+        high = f"({prefix}{LAST_CHARACTER}"
         if text:
             return int(sum(await self._search_buckets(low, high, 0, text)))
         return int(sum(await self._ask_buckets("ZLEXCOUNT", "names", low, high)))

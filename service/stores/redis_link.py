@@ -33,7 +33,9 @@ class Link:
 
     def __init__(self, url: str, timeout: float, wait_replicas: int | None) -> None:
         self.client, self._sentinel = connect(url, timeout)
-        self._url, self._timeout, self._wait_replicas = url, timeout, wait_replicas
+        self._url = url
+        self._timeout = timeout
+        self._wait_replicas = wait_replicas
         self._has_slots = isinstance(self.client, RedisCluster)
         self._paused_until: dict[object, float] = {}
         self._replicas_of: dict[object, Replicas] = defaultdict(Replicas)
@@ -47,7 +49,8 @@ class Link:
 
         They must be safe to repeat: if the server turns out to be another, all are sent again.
         """
-        client, replies = self.client, await self._to_shards(commands, wait)
+        client = self.client
+        replies = await self._to_shards(commands, wait)
         if any(isinstance(reply, Exception) for reply in replies):
             for replicas in self._replicas_of.values():
                 replicas.doubt()  # one may have left, or the server be another

@@ -50,7 +50,8 @@ class SQLiteStore:
     """`mode` is SQLite's: read only; read and write; or those, and create what is missing."""
 
     def __init__(self, path: Path, mode: Literal["ro", "rw", "rwc"] = "rwc") -> None:
-        self._written_at, self._refused_bytes = -float("inf"), 0
+        self._written_at = -float("inf")
+        self._refused_bytes = 0
         self._tables = "series", "fields"
         self._recovered: TemporaryDirectory[str] | None = None
         try:
@@ -92,7 +93,8 @@ class SQLiteStore:
             self._written_at = -float("inf")
             self._refused_bytes = sum(len(v) for write in writes for v in write.put.values())
             raise
-        self._written_at, self._refused_bytes = time.monotonic(), 0
+        self._written_at = time.monotonic()
+        self._refused_bytes = 0
         return done
 
     async def delete(self, series: str) -> bool:
@@ -137,7 +139,8 @@ class SQLiteStore:
             if time.monotonic() - self._written_at > _STILL_WRITABLE:
                 for change in ("INSERT INTO probe VALUES (zeroblob(:size))", "DELETE FROM probe"):
                     self._db.execute(change, {"size": self._refused_bytes})
-                self._written_at, self._refused_bytes = time.monotonic(), 0
+                self._written_at = time.monotonic()
+                self._refused_bytes = 0
 
         await self._run(probe)
 

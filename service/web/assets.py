@@ -8,6 +8,6 @@ STATIC = Path(__file__).parent / "static"
 
 def assets() -> dict[str, Path]:
     """The scripts and styles, by their path in `static`. Plotly's is in its installed package."""
-    own = (path for path in STATIC.rglob("*") if path.suffix in (".js", ".css"))
+    paths = (path for path in STATIC.rglob("*") if path.suffix in (".js", ".css"))
     plotly = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
-    return {path.relative_to(STATIC).as_posix(): path for path in own} | {"plotly.js": plotly}
+    return {path.relative_to(STATIC).as_posix(): path for path in paths} | {"plotly.js": plotly}

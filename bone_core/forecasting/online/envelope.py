@@ -12,7 +12,7 @@ from bone_core.forecasting.online.history import DAYS, ERROR_DAYS, History
 from bone_core.forecasting.timeline.grid import DAYS_A_WEEK
 
 # So many days of readings can rule out the first ones: a day of the weekend is always among them.
-FALSE_START_DAYS = DAYS_A_WEEK - 1
+RULING_OUT_DAYS = DAYS_A_WEEK - 1
 
 
 class Envelope(NamedTuple):
@@ -23,7 +23,9 @@ class Envelope(NamedTuple):
     surprise: Scalar  # the network's largest miss on its second worst day
     idle: Bool[Array, ""]  # it is no more than noise about a constant
     capped: Bool[Array, ""]
-    false_start: Bool[Array, ""]  # it is young, and its last days exclude some earlier reading
+    implausible_start: Bool[
+        Array, ""
+    ]  # it is young, and its last days exclude some earlier reading
 
     @staticmethod
     def of(history: History, unsettled: Scalar, hour: int) -> "Envelope":
@@ -52,12 +54,14 @@ class Envelope(NamedTuple):
             surprise=jnp.where(surprises < surprises.max(), surprises, 0).max(),
             idle=_mean(abs(table - by_day(hour))) >= _mean(abs(table - mean)) - 1e-4 * abs(mean),
             capped=(table == highs.max()).sum() > tuned.CAP_SHARE * DAYS * day,
-            false_start=count < tuned.RECENT_DAYS * day,
+            implausible_start=count < tuned.RECENT_DAYS * day,
         )
-        late = slice(-FALSE_START_DAYS, None)
+        late = slice(-RULING_OUT_DAYS, None)
         lately = whole._replace(low=lows[late].min(), high=highs[late].max())
         ruled_out = lately.excludes(whole.low) | lately.excludes(whole.high)
-        return whole._replace(false_start=whole.false_start & known[late].any(1).all() & ruled_out)
+        return whole._replace(
+            implausible_start=whole.implausible_start & known[late].any(1).all() & ruled_out
+        )
 
     @property
     def peak(self) -> Scalar:

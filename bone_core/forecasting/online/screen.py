@@ -81,7 +81,7 @@ class Screen(NamedTuple):
     factors: Float[Array, " kinds"]  # how each hypothesis sees its run
     lasting_factors: Float[Array, " kinds"]  # and by what it would scale the history
     last_load: Scalar
-    unheard: Scalar  # steps since the last reading that was followed
+    since_followed: Scalar  # steps since the last reading that was followed
     excursion: Excursion
     change: Change
     outlier: Outlier
@@ -99,7 +99,7 @@ class Screen(NamedTuple):
             factors=jnp.ones(KINDS),
             lasting_factors=jnp.ones(KINDS),
             last_load=unknown,
-            unheard=zero,
+            since_followed=zero,
             excursion=Excursion.none(),
             change=Change.none(),
             outlier=Outlier(never, unknown),
@@ -132,7 +132,7 @@ class Screen(NamedTuple):
         steps_left = self.confirmation.steps_left - elapsed
         return self._replace(
             runs=self.runs._replace(psi=self.runs.psi + elapsed - 1),
-            unheard=self.unheard + elapsed,
+            since_followed=self.since_followed + elapsed,
             excursion=self.excursion._replace(length=excursion),
             change=choose(expired, Change.none()._replace(length=change.length), change),
             outlier=self.outlier._replace(age=self.outlier.age + elapsed),

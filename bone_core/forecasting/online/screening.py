@@ -16,7 +16,7 @@ from bone_core._arrays import choose
 from bone_core._types import Scalar
 from bone_core.forecasting import hyperparameters as tuned
 from bone_core.forecasting.online import hypotheses
-from bone_core.forecasting.online.envelope import FALSE_START_DAYS, Envelope
+from bone_core.forecasting.online.envelope import RULING_OUT_DAYS, Envelope
 from bone_core.forecasting.online.expectation import Expectation
 from bone_core.forecasting.online.history import DAYS, FOREVER, Revision
 from bone_core.forecasting.online.hypotheses import (
@@ -95,7 +95,7 @@ def screen(
         revisions=_revisions(state, judged, envelope, hour),
         finding=_finding(state, judged, load - expected.load),
         ended=jnp.stack([ended, judged.since]),
-        sound=observed & (judged.excursion.length == 0) & (before.unheard == 0),
+        sound=observed & (judged.excursion.length == 0) & (before.since_followed == 0),
     )
     return _carried_on(state, judged, load, hour), verdict
 
@@ -140,9 +140,9 @@ def _revisions(
     day = 24 * hour
     excursion = Revision(judged.excursion.length, judged.since, jnp.nan).only_if(judged.faulty)
     undone_change = Revision(onset, judged.since, jnp.nan)
-    false_start = Revision(DAYS * day + 1, FALSE_START_DAYS * day, jnp.nan)
+    implausible_start = Revision(DAYS * day + 1, RULING_OUT_DAYS * day, jnp.nan)
     holding_out = choose(judged.restored & state.change.faulty, undone_change, excursion)
-    holding_out = choose(envelope.false_start & ~judged.over, false_start, holding_out)
+    holding_out = choose(envelope.implausible_start & ~judged.over, implausible_start, holding_out)
     return scaling.only_if(judged.confirmed), holding_out
 
 
@@ -177,7 +177,7 @@ def _carried_on(state: Screen, judged: _Judgement, load: Scalar, hour: int) -> S
     state = state._replace(
         runs=state.runs._replace(log_weights=jnp.where(flat, no_jumps, log_weights)),
         last_load=jnp.where(jnp.isnan(load), state.last_load, load),
-        unheard=jnp.where(followed, 0, state.unheard),
+        since_followed=jnp.where(followed, 0, state.since_followed),
         excursion=choose(judged.over, Excursion.none(), excursion),
         outlier=choose(judged.implausible, outlier, state.outlier),
     )

@@ -67,7 +67,7 @@ def step(
     envelope = Envelope.of(history, state.screen.excursion.length, hour)
     screened, verdict = screen(state.screen, moment, state.expected, envelope, hour)
     # Forecasts from forecasts drift, so they stand in for some hours only.
-    fresh = (moment.elapsed == 1) & (state.screen.unheard <= tuned.BRIDGED_HOURS * hour)
+    fresh = (moment.elapsed == 1) & (state.screen.since_followed <= tuned.BRIDGED_HOURS * hour)
     forecast = jnp.where(fresh, state.expected.load, jnp.nan)
     history = history.after(moment.elapsed, moment.load, forecast)
     history = history.revised(*verdict.revisions)
@@ -94,7 +94,7 @@ def step(
     )
 
     factor = jnp.where(jnp.isnan(factor), 1, factor)
-    doubt = jnp.clip(screened.unheard, screened.excursion.length > 0, 24 * hour)  # in steps
+    doubt = jnp.clip(screened.since_followed, screened.excursion.length > 0, 24 * hour)  # in steps
     widening = abs(factor) * (1 + doubt) ** tuned.ERROR_GROWTH
     settled = (screened.excursion.length == 0) & (verdict.revisions[0].factor == 1)
     never_negative = (envelope.low >= 0) & (factor > 0) & ~(moment.load < 0)

@@ -30,9 +30,9 @@ def weighed(
     """After one step of the runlength agent. A reading in a known event is taken as it comes."""
     day = 24 * hour
     unit = jnp.maximum(envelope.peak, _SMALLEST)
-    noise = _noise(expected, envelope, state.unheard / hour) / jnp.sqrt(moment.sensitivity)
+    noise = _noise(expected, envelope, state.since_followed / hour) / jnp.sqrt(moment.sensitivity)
     ordinary = abs(moment.load - expected.load) < tuned.OUTLIER_THRESHOLD * noise
-    undisturbed = observed & ordinary & (state.unheard == 1) & (state.excursion.length == 0)
+    undisturbed = observed & ordinary & (state.since_followed == 1) & (state.excursion.length == 0)
     change = jnp.where(undisturbed, moment.load - state.last_load, jnp.nan)
     in_units = expected._replace(
         usual_change=expected.usual_change / unit, flattening=expected.flattening / unit
@@ -63,7 +63,7 @@ def weighed(
     return state._replace(runs=runs, factors=factors, lasting_factors=lasting, pattern=pattern)
 
 
-def _noise(expected: Expectation, envelope: Envelope, unheard_hours: Scalar) -> Scalar:
+def _noise(expected: Expectation, envelope: Envelope, hours_since_followed: Scalar) -> Scalar:
     """The largest of the reasons not to be surprised, and more for each hour without a reading."""
     reasons = [
         DEVIATION * expected.error,
@@ -73,4 +73,4 @@ def _noise(expected: Expectation, envelope: Envelope, unheard_hours: Scalar) -> 
         tuned.PLAUSIBLE_FACTOR * envelope.peak / (1 + envelope.days) ** 2,
         _SMALLEST,
     ]
-    return jnp.max(jnp.array(reasons)) * jnp.sqrt(jnp.clip(unheard_hours, 1, 24))
+    return jnp.max(jnp.array(reasons)) * jnp.sqrt(jnp.clip(hours_since_followed, 1, 24))

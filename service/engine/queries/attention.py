@@ -72,16 +72,16 @@ async def corrupt(engine: Engine, among: Iterable[str]) -> list[str]:
 
 
 def is_stale(head: Head, settings: Settings) -> bool:
-    return time.time() - head.last_heard >= (head.stale_after or settings.stale_after)
+    return time.time() - head.last_seen >= (head.stale_after or settings.stale_after)
 
 
 def silence(head: Head) -> str:
     """What a stale series' forecast says of its age."""
-    age = int(time.time()) - head.last_heard
+    age = int(time.time()) - head.last_seen
     units = {"days": DAY, "hours": HOUR, "minutes": 60}
     unit = next((unit for unit, size in units.items() if age >= 2 * size), "minutes")
     return (
-        f"The last reading, of {format_stamp(head.last_heard)}, is {age // units[unit]} {unit} "
+        f"The last reading, of {format_stamp(head.last_seen)}, is {age // units[unit]} {unit} "
         "old. The forecast knows nothing later, and a horizon counts from then."
     )
 

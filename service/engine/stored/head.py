@@ -220,7 +220,7 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
         return start if end == END and start <= (self.newest or -1) else None
 
     @property
-    def last_heard(self) -> int:
+    def last_seen(self) -> int:
         """A reading that is excluded counts. One that is stamped ahead of the clock does not."""
         if self.newest is not None and self.newest <= self.reached:
             return self.newest
@@ -248,11 +248,11 @@ class Head(Struct, tag_field="format", tag=FORMAT, omit_defaults=True, gc=False)
         error = summary.error or 0
         naive = summary.ready and summary.naive_error
         excess = self.excess
-        stale = -self.last_heard
+        stale = -self.last_seen
         due = END if self.assess_at is None else self.assess_at
         if self.stale_after:  # the rank knows only the default, so `clock` moves it at its time
             stale += END if self.overdue else -END
-            due = due if self.overdue else min(due, self.last_heard + self.stale_after)
+            due = due if self.overdue else min(due, self.last_seen + self.stale_after)
         return {
             "regime_change": self.alerts.get("regime_change", 0),
             "data_fault": self.alerts.get("data_fault", 0),

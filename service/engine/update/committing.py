@@ -11,7 +11,7 @@ from ..stored.record import Record
 
 async def commit(engine: Engine, record: Record) -> None:
     head = record.head
-    head.overdue = time.time() >= head.last_heard + (head.stale_after or END)
+    head.overdue = time.time() >= head.last_seen + (head.stale_after or END)
     if not record.revision:
         await admit(engine)
     await engine.commit(record)

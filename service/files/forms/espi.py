@@ -40,7 +40,8 @@ def channels(data: bytes) -> dict[Channel, list[Interval]]:
     }
     meter_readings = _by_link(entries, "MeterReading")
     found: dict[Channel, list[Interval]] = defaultdict(list)
-    last, point = next(feed.iterfind(".//{*}ReadingType"), Element("none")), ""
+    last = next(feed.iterfind(".//{*}ReadingType"), Element("none"))
+    point = ""
     for entry in entries:
         last = next(entry.iterfind(".//{*}ReadingType"), last)
         point = _point(entry) if _is_point(entry) else point
@@ -48,9 +49,9 @@ def channels(data: bytes) -> dict[Channel, list[Interval]]:
             continue
         owner = _linked(entry, meter_readings)
         kind = next(_linked(owner, types, up=False).iterfind(".//{*}ReadingType"), last)
-        own = _point(_linked(owner, points)) or _point(entry) or point
+        its_point = _point(_linked(owner, points)) or _point(entry) or point
         for block in entry.findall(".//{*}IntervalBlock") or [entry]:
-            found[Channel(own, services.get(own, ""), kind)] += _intervals(block, kind)
+            found[Channel(its_point, services.get(its_point, ""), kind)] += _intervals(block, kind)
     return found
 
 
@@ -67,7 +68,8 @@ def _parsed(data: bytes) -> Element:
 
 def _intervals(block: Element, kind: Element) -> Iterator[Interval]:
     """Readings without a time of their own follow one another from the block's start."""
-    readings, span = block.findall(".//{*}IntervalReading"), block.find("{*}interval")
+    readings = block.findall(".//{*}IntervalReading")
+    span = block.find("{*}interval")
     length = whole(text(kind, "intervalLength"))
     if span is not None and readings and not length:
         length = whole(text(span, "duration")) // len(readings)
@@ -87,7 +89,11 @@ def _by_link(entries: list[Element], tag: str) -> dict[str, Element]:
     for entry in entries:
         for href in _links(entry) if entry.find(f".//{{*}}{tag}") is not None else ():
             holders[href].append(entry)
-    return {href: own[0] for href, own in holders.items() if len({_links(e)[0] for e in own}) == 1}
+    return {
+        href: entries[0]
+        for href, entries in holders.items()
+        if len({_links(e)[0] for e in entries}) == 1
+    }
 
 
 def _linked(entry: Element, others: dict[str, Element], up: bool = True) -> Element:
@@ -114,8 +120,8 @@ def _point(entry: Element) -> str:
         return named[1]
     if not _is_point(entry):
         return ""
-    own = links[0] if links else text(entry, "id") or text(entry, "title")
-    return re.split("[/:]", own)[-1]
+    address = links[0] if links else text(entry, "id") or text(entry, "title")
+    return re.split("[/:]", address)[-1]
 
 
 def text(element: Element, tag: str) -> str:

@@ -78,7 +78,8 @@ def read(upload: Upload) -> Sheet | None:
 
 def _electric(channel: Channel, intervals: list[Interval]) -> _Flow | None:
     kind = channel.kind
-    unit, power = _UNITS.get(text(kind, "uom")), espi.whole(text(kind, "powerOfTenMultiplier"))
+    unit = _UNITS.get(text(kind, "uom"))
+    power = espi.whole(text(kind, "powerOfTenMultiplier"))
     is_register = text(kind, "accumulationBehaviour") in _REGISTERS
     if (
         unit is None

@@ -26,7 +26,8 @@ def read(upload: Upload) -> Sheet | None:
     if sheet.cells.empty or not names.keys() >= set(_COLUMNS):
         return None
     entity, state, stamp = (names[name] for name in _COLUMNS)
-    cells, notes = sheet.cells, [*sheet.notes, "Home Assistant's history."]
+    cells = sheet.cells
+    notes = [*sheet.notes, "Home Assistant's history."]
     timing = find_timing(sheet, upload.options.model_copy(update={"time_column": stamp}))
     times = timing.roughly(parse_dates(timing.dates, upload.options.date_order))
     numeric = cells[state].str.match(r"\W?\d").groupby(cells[entity]).transform("any").to_numpy()
@@ -36,8 +37,8 @@ def read(upload: Upload) -> Sheet | None:
     several = cells[entity][numeric & np.isfinite(times)].nunique() > 1
 
     hourly, outages = np.zeros((2, len(cells)), bool)
-    for own in map(np.asarray, cells.groupby(entity).indices.values()):
-        rows = own[np.argsort(times[own], kind="stable")]
+    for of_entity in map(np.asarray, cells.groupby(entity).indices.values()):
+        rows = of_entity[np.argsort(times[of_entity], kind="stable")]
         gaps = np.diff(times[rows], append=times[rows[-1]])
         count = np.cumprod((times[rows] % HOUR == 0) & np.r_[True, gaps[:-1] > 0]).sum()
         hourly[rows[:count]] = count > 1  # a download's first state is stamped at its start

@@ -35,8 +35,8 @@ def read(upload: Upload) -> Sheet | None:
     for day in days:
         name = f"{day.meter} {day.channel}".strip()
         fixed = name, day.unit, f"{1440 // len(day.loads)}min", day.date
-        own = zip(clocks[len(day.loads)], day.loads, day.qualities, strict=True)
-        rows += [(day.line, fixed + interval) for interval in own]
+        intervals = zip(clocks[len(day.loads)], day.loads, day.qualities, strict=True)
+        rows += [(day.line, fixed + interval) for interval in intervals]
     notes = [
         "NEM12, whose clock is UTC+10 all year. Each channel of a meter is a series: E is import, "
         "B export, and Q and K are reactive."
@@ -63,7 +63,8 @@ def _days(records: list[tuple[int, list[str]]]) -> list[_Day]:
             channel = row
         elif row[0] == "300":
             count = 1440 // int(channel[8]) if channel else len(row)
-            loads, flag = row[2 : 2 + count], "".join(row[2 + count : 3 + count])
+            loads = row[2 : 2 + count]
+            flag = "".join(row[2 + count : 3 + count])
             if len(loads) < count or is_number(flag) or loads[-1][:1].isalpha():
                 raise FileError(f"Line {line} of this NEM12 file does not hold one whole day.")
             names = channel[1].upper(), channel[4].upper(), channel[7]

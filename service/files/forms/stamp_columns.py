@@ -15,7 +15,8 @@ def read(upload: Upload) -> Sheet | None:
     top = [row for _, row in upload.rows[:_HEADER_WITHIN]]
     if (at := next((n for n, row in enumerate(top) if _dated(row)), None)) is None:
         return None
-    header, dated = top[at], _dated(top[at])
+    header = top[at]
+    dated = _dated(top[at])
     labels = [cell.strip() or "label" for cell in header[: dated[0]]]
     body = [(line, row) for line, row in upload.rows[at + 1 :] if len(row) > dated[0]]
     clocks = [parse_clock(spaced_range(row[0].strip())).seconds >= 0 for _, row in body]

@@ -38,13 +38,14 @@ def read(upload: Upload) -> Sheet | None:
 def _merged(sheet: Sheet, column: str, bare: dict[str, str]) -> Sheet | None:
     """None unless they take turns. A tariff may have rows of zeros while another runs."""
     cells = sheet.cells.assign(**{column: sheet.cells[column].replace(bare)})
-    numbers, times = sheet.columns_of(Kind.NUMBER), sheet.time_columns
+    numbers = sheet.columns_of(Kind.NUMBER)
+    times = sheet.time_columns
     if not (numbers and times):
         return None
     # A stamp's second row in one tariff is another meter's, or the hour that a clock repeats.
     nth = sheet.cells.groupby([*times, column]).cumcount().rename("nth")
     keys = pd.concat([cells[[*times, column]], nth], axis=1)
-    idle = cells[numbers].apply(lambda own: own.str.fullmatch(_IDLE)).any(axis=1)
+    idle = cells[numbers].apply(lambda column: column.str.fullmatch(_IDLE)).any(axis=1)
     if keys[~idle].duplicated().any():
         return None
     kept = ~keys.loc[idle.sort_values(kind="stable").index].duplicated().sort_index().to_numpy(bool)

@@ -26,19 +26,19 @@ export function usePolling(subject, place, load) {
       if (isBusy) return;
       isBusy = true;
       setState((old) => ({ ...old, askedAt: Date.now() }));
-      let news;
+      let outcome;
       try {
         const [data, key] = await Promise.all([load(place, previous), permissions()]);
         const shown = { fleet: latest.current.shown.fleet, [subject]: { data, key, hash, at: Date.now() } };
-        [news, previous] = [{ shown }, data];
+        [outcome, previous] = [{ shown }, data];
       } catch (failure) {
-        news = { shown: failure.status === 401 ? {} : latest.current.shown, failure, failed: subject };
+        outcome = { shown: failure.status === 401 ? {} : latest.current.shown, failure, failed: subject };
       }
       if (isOver) return;
       isBusy = false;
-      setState(news);
+      setState(outcome);
       again = () => document.hidden || poll(previous);
-      if (news.failure?.status !== 401) timer = setTimeout(again, REFRESH_MS);
+      if (outcome.failure?.status !== 401) timer = setTimeout(again, REFRESH_MS);
     }
     let again = () => {};
     const wake = () => again();
