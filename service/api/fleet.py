@@ -26,7 +26,7 @@ from .requests import PAGE, FleetForecastRequest, ForecastRequest
 router = APIRouter(tags=["fleet"])
 
 _BATCH = 32
-"""Few enough that their state is still in the processor's cache when it is used."""
+"""Series that are forecast together. More are no faster, and would delay other requests."""
 
 _FOR_EACH_SERIES = ForecastRequest.model_fields.keys() - {"series", "limit"}
 _OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}

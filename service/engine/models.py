@@ -40,9 +40,9 @@ class Models:
         self._on_cpu = device == "cpu"
         self._instruments = instruments
         self._compiler = ThreadPoolExecutor(2, "compiler")
-        self._outlook = ThreadPoolExecutor(1, "outlook")  # it mostly holds the interpreter's lock
         self._compilations = lru_cache(_AGENTS)(self._compile)
         self._step_queues = lru_cache(2 * _AGENTS)(self._step_queue)
+        self._outlook = Batcher(_call_each, _FORECASTS_IN_A_BATCH)
         self._forecasts = Batcher(self._forecast_all, _FORECASTS_IN_A_BATCH)
 
     def compiled(self, head: Head) -> Awaitable[str]:
@@ -64,12 +64,14 @@ class Models:
         return self._forecasts.submit(query)
 
     def beside_forecasts(self, work: Callable[..., Result], *arguments: Any) -> Awaitable[Result]:
-        """On their thread, which no reading needs."""
-        return asyncio.wrap_future(self._outlook.submit(work, *arguments))
+        """In their queue, which no reading needs.
+
+        Such work mostly holds the interpreter's lock. In batches it vies less with the event loop.
+        """
+        return self._outlook.submit(partial(work, *arguments))
 
     def close(self) -> None:
-        for threads in (self._compiler, self._outlook):
-            threads.shutdown(wait=False, cancel_futures=True)
+        self._compiler.shutdown(wait=False, cancel_futures=True)
 
     def _compile(self, agent: str, step: int) -> asyncio.Future[str]:
         def run() -> str:
@@ -108,3 +110,15 @@ class Models:
             self._instruments.batch_faults.inc()
             _log.exception("a batch failed, so its series go one by one", series=len(batch))
         return [self._sparing_others(run, [item])[0] for item in batch]
+
+
+async def _call_each(calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The result of each, or its exception, from a thread."""
+
+    def outcome(call: Callable[[], Any]) -> Any:
+        try:
+            return call()
+        except Exception as error:
+            return error
+
+    return await asyncio.to_thread(lambda: list(map(outcome, calls)))

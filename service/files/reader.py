@@ -131,8 +131,8 @@ class Source:
         Rows that would make more than `max_readings` are refused before any is made.
         """
         given = {name: (known or {}).get(name, Known()) for name in self.names}
-        for name, known in given.items():
-            if not (self._options.measure or known.measure or self._stated(name) == "register"):
+        for name, of_series in given.items():
+            if not (self._options.measure or of_series.measure or self._stated(name) == "register"):
                 self._check_measure(name)
         readings = {order: self._place(days, given) for order, days in self._rows.days.items()}
         placements, date_note = self._settle_dates(readings)
