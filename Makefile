@@ -9,9 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 run: .venv/serving
 	$(BIN)/bone serve --demo
 
-# On two cores, the further workers use the time in which the others wait for their servers.
+# A third worker uses the time in which the others wait for their servers.
 test: install redis
-	$(BIN)/pytest -n 4 --dist loadgroup
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 # The tests that compile no forecaster and start no service.
 QUICK := core/test_distributions core/test_inputs core/test_methods core/test_posteriors \
