@@ -13,6 +13,7 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--js-flags=--max-opt=1",  # no page lives long enough to repay the optimising compilers
 ]
 PLACE = {"timezone_id": "Europe/Paris", "locale": "en-US"}
 PATIENCE_MS = 90_000
