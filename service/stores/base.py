@@ -1,6 +1,6 @@
 """The interface of a store: series of named byte fields, changed by compare-and-set."""
 
-import random
+import os
 import unicodedata
 import zlib
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,6 @@ LAST_CHARACTER = chr(0x10FFFF)
 """It is in no id, and sorts after all that are."""
 
 _STROKED = str.maketrans("øłđ", "old")
-_RANDOM = random.Random()  # the system seeds it once, which spares each commit a system call
 BUCKETS = 64
 
 Fields = dict[str, bytes]
@@ -41,7 +40,7 @@ def bucket_of(series: str) -> int:
 
 def new_revision() -> bytes:
     """Random, as a counter would repeat after a re-creation, or a failover that lost writes."""
-    return _RANDOM.randbytes(12)
+    return os.urandom(12)
 
 
 def folded(text: str) -> str:
