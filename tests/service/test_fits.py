@@ -1,9 +1,13 @@
 """The cached fit is used for as long as what it read is unchanged, and no longer."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 from bone_core.forecasting import Forecaster
+from bone_service.errors import Invalid
 from tests.service.support import WEEK, renamed, rows, scaled
 
 
@@ -45,3 +49,44 @@ def test_a_change_long_before_the_window_is_fitted(api, name, fits, change):
     assert len(fits) == 2
     api.update(renamed(readings, f"{name} clean"))
     api.assert_alike(name, f"{name} clean")
+
+
+def test_a_slow_fit_holds_up_no_reading_of_its_series(api, name, monkeypatch):
+    *past, following = rows(name, WEEK)
+    api.update(past)
+    fitting = threading.Event()
+    finish = threading.Event()
+    fit = Forecaster.fit
+
+    def slowly(*given):
+        fitting.set()
+        assert finish.wait(60)
+        return fit(*given)
+
+    monkeypatch.setattr(Forecaster, "fit", slowly)
+    with ThreadPoolExecutor(1) as pool:
+        bands = pool.submit(api.bands, name)
+        try:
+            assert fitting.wait(60)
+            assert api.update(following)["applied"] == 1
+            assert api.get("/forecast", series=name)["observations"] == WEEK
+            assert not bands.done()
+        finally:
+            finish.set()
+        assert len(bands.result()) == 24
+
+
+def test_a_fit_that_fails_spares_the_others_of_its_batch(api, name, monkeypatch):
+    for letter, hours in zip("abc", (WEEK, 2 * WEEK, WEEK), strict=True):
+        api.update(rows(f"{name} {letter}", hours))
+    fit = Forecaster.fit
+
+    def failing_if_long(forecaster, state):
+        if len(state.log) > WEEK:
+            raise Invalid("It failed.")
+        return fit(forecaster, state)
+
+    monkeypatch.setattr(Forecaster, "fit", failing_if_long)
+    reply = api.get("/forecasts", prefix=name, horizon="24h")
+    assert [one["series"] for one in reply["forecasts"]] == [f"{name} a", f"{name} c"]
+    assert reply["skipped"] == [{"series": f"{name} b", "reason": "It failed."}]
