@@ -1,7 +1,6 @@
 """Kept forecasts and their scores."""
 
 import io
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from tests.service.support import (
     HOUR,
     START,
     WEEK,
+    bone,
     connected,
     in_process,
     observations,
@@ -137,12 +137,10 @@ def test_a_bid_outlasts_corrections_settings_a_crash_and_a_restore(tmp_path, sto
         api.configure("m", timezone="Asia/Tokyo", country="JP")
         scores = api.get("/series/m/scores")
 
-    def bone(*arguments, **settings):
-        subprocess.run([servers.BONE, *arguments], env=servers.environment(**settings), check=True)
-
-    bone("export", tmp_path / "backup.db", **store_settings)
-    bone("restore", tmp_path / "backup.db", data_dir=tmp_path / "restored")
-    for settings in (store_settings, {"data_dir": tmp_path / "restored"}):
+    restored = {"data_dir": tmp_path / "restored"}
+    assert bone(store_settings, "export", tmp_path / "backup.db").exit_code == 0
+    assert bone(restored, "restore", tmp_path / "backup.db").exit_code == 0
+    for settings in (store_settings, restored):
         with in_process(**settings) as api:
             assert points(api, "m") == bid
             assert api.get("/series/m/scores") == scores
