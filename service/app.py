@@ -57,7 +57,6 @@ async def _start(engine: Engine, compiled: asyncio.Event) -> None:
         _log.exception("start-up failed")
         raise SystemExit(1) from None  # alive and never ready, it would not be restarted
     # JAX's many objects would make each full collection pause for a tenth of a second.
-    gc.collect()
     gc.freeze()
     compiled.set()
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
