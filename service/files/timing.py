@@ -58,9 +58,7 @@ class Timing:
 
     def roughly(self, days: Mapping[DateOrder, Floats]) -> Floats:
         """Each row's time, to put rows in order before their zone and order of dates are known."""
-        closest = min(
-            days.values(), key=lambda of_day: np.fmax.reduce(of_day) - np.fmin.reduce(of_day)
-        )
+        closest = min(days.values(), key=lambda read: np.fmax.reduce(read) - np.fmin.reduce(read))
         counts = self.numbered and np.isfinite(self.values).any()
         seconds = self.values * DAY / (self.span[1] + 1) if counts else self.values
         return closest + seconds - np.nan_to_num(self.offsets)

@@ -5,7 +5,7 @@ from jax.experimental.compilation_cache import compilation_cache
 
 @pytest.fixture(scope="module", autouse=True)
 def _no_stored_programs():
-    """These tests' thousands of programs are used once. Each service would check them all."""
+    """These tests' many programs are used once. Each service would check them all."""
     jax.config.update("jax_enable_compilation_cache", False)
     compilation_cache.reset_cache()
     yield

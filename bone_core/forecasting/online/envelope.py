@@ -23,9 +23,7 @@ class Envelope(NamedTuple):
     surprise: Scalar  # the network's largest miss on its second worst day
     idle: Bool[Array, ""]  # it is no more than noise about a constant
     capped: Bool[Array, ""]
-    implausible_start: Bool[
-        Array, ""
-    ]  # it is young, and its last days exclude some earlier reading
+    implausible_start: Bool[Array, ""]  # it is young, and its last days exclude an earlier reading
 
     @staticmethod
     def of(history: History, unsettled: Scalar, hour: int) -> "Envelope":
@@ -59,9 +57,8 @@ class Envelope(NamedTuple):
         late = slice(-RULING_OUT_DAYS, None)
         lately = whole._replace(low=lows[late].min(), high=highs[late].max())
         ruled_out = lately.excludes(whole.low) | lately.excludes(whole.high)
-        return whole._replace(
-            implausible_start=whole.implausible_start & known[late].any(1).all() & ruled_out
-        )
+        each_day_read = known[late].any(1).all()
+        return whole._replace(implausible_start=whole.implausible_start & each_day_read & ruled_out)
 
     @property
     def peak(self) -> Scalar:
