@@ -117,7 +117,8 @@ async def _copy(
             names, await source.read(reads), await target.read(reads), strict=True
         ):
             try:
-                head = _verified(name, stored := _value(stored), kind)
+                stored = _value(stored)
+                head = _verified(name, stored, kind)
                 replaced = None
                 if (existing := _value(existing)) and not replace:
                     raise Incompatible(

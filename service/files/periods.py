@@ -30,7 +30,7 @@ def by_periods(
 def _numbering(timing: Timing, step: int | None, options: ReadOptions) -> tuple[int, int]:
     """The length of a period, and the number of the one that starts at midnight."""
     name = timing.clock_column
-    (lowest, highest) = timing.span
+    lowest, highest = timing.span
     hours = named(HOURS, name) and highest <= 25
     fitting = [size for size in STEPS if DAY - HOUR <= (highest + 1) * size <= DAY + 2 * HOUR]
     if hours:

@@ -106,7 +106,7 @@ def _dips(times: Floats, values: Floats, grid: Grid) -> Mask:
             row = last + 1
             while row < len(values) and values[row] == 0:
                 false[row] = True
-                row = row + 1
+                row += 1
     return false
 
 
